@@ -46,7 +46,7 @@ def choose(probability, payoffs, eligible, limits, seed, with_curve=True, **othe
     curve = (
         budget_curve(gains, limits)
         if with_curve
-        else BudgetCurve(slope=0, useful_budget=0, points=[])
+        else BudgetCurve(slope=0, useful_budget=0, limits_reached=[], points=[])
     )
     summary = summarise_list(chosen, amounts, curve, limits)
     return SimpleNamespace(**vars(chosen), amounts=amounts, summary=summary)

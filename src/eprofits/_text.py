@@ -40,6 +40,13 @@ def percent(share: float) -> str:
     return f"{100 * share:z.4g}%"
 
 
+def rounded(number: float, digits: int = 3) -> str:
+    """Write a bound of a rule with so many significant digits, or with all its whole ones."""
+    if abs(number) >= 10 ** (digits - 1):
+        return f"{number:,.0f}"
+    return np.format_float_positional(number + 0.0, precision=digits, fractional=False, trim="-")
+
+
 def setting(stated: float | str, form: Callable[[float], str] = percent) -> str:
     """Write a setting that is a number, or else the name of a column."""
     if isinstance(stated, str):

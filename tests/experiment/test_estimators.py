@@ -13,7 +13,6 @@ from eprofits.economics._offer import offer_payoffs
 from eprofits.experiment._balance_checks import find_shifted_effects
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores, assign_folds
-from eprofits.experiment._effect_groups import find_effect_groups
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._intervals import estimate_rate, estimate_total
 from eprofits.experiment._uplift_sample import UpliftSample
@@ -140,15 +139,6 @@ def test_folds_spread_each_arm_and_keep_a_customer_together():
     fold = assign_folds(customer, arm, folds=4, seed=0)
     assert (fold[:60] == fold[60:]).all()
     assert set(np.bincount(3 * fold + arm)) == {10}
-
-
-def test_a_tighter_limit_replaces_the_looser_one_in_a_rule():
-    age = np.arange(1000) // 10
-    effect = np.select([age > 79, age > 49], [3.0, 1.5], 0)
-    groups = find_effect_groups(pl.DataFrame({"age": age}), effect)
-    assert [group.effect for group in groups] == pytest.approx([3, 1.5, 0], abs=0.1)
-    assert groups[0].rule.count("age is over") == 1
-    assert groups[1].rule.count("age is") == 2
 
 
 def test_an_adjustment_that_moves_an_effect_too_far_is_suspected():

@@ -115,7 +115,11 @@ def test_effects_and_profits_cover_the_truth(learnt, trial):
     assert policies["two models"]["profit"] > policies["risk"]["profit"]
     assert found["by_spend"][-1]["profit"] == pytest.approx(policies["learnt"]["profit"])
     assert "most where segment is home" in learnt.verdict
-    assert "harm where" in learnt.verdict
+    assert "harm where segment is home" not in learnt.verdict
+    assert min(group["effect"] for each in found["effects"] for group in each["groups"]) < 0
+    assert (
+        sum(each["customers"] for each in found["learnt_offers"]) == policies["learnt"]["contacted"]
+    )
 
 
 def test_what_was_measured_after_the_offer_is_no_feature(learnt):

@@ -91,7 +91,7 @@ def test_ten_models_with_awkward_names(visit, scored):
 def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, scored):
     page = visit(judged)
     before = page.inner_text("#verdict")
-    for accept, offer in ((6, 5), (4, 2), (20, 20)):
+    for accept, offer in ((10, 5), (4, 2), (20, 20)):
         page.fill("#accept_rate", str(accept))
         page.fill("#offer_rate", str(offer))
         economics = Economics(accept_rate=accept / 20, offer_rate=offer / 50)
@@ -158,7 +158,7 @@ def test_an_audit_names_the_offer_that_failed(visit, chosen, outcomes, folder):
         cash, failed = page.locator(".caution").all_inner_texts()
         assert "not cash received" in cash
         assert failed.startswith("The offer 'call' fell short of its forecast")
-        assert answers(page)[2] == f"€{audited.to_dict()['spend']:,.0f}"
+        assert answers(page)[2:4] == [f"€{audited.to_dict()['spend']:,.0f}", "36 months"]
     assert page.locator("#figure-campaigns img").count() == 1
 
 
@@ -168,7 +168,8 @@ def test_an_experiment(visit, chosen, outcomes, scored):
     page = visit(learning)
     look_over(page)
     assert answers(page)[1] == f"€{learning.policies.filter(name='learnt')['profit'].item():,.0f}"
-    assert "which cover 36 months" in page.inner_text("#verdict")  # and not the run's perpetuity
+    assert answers(page)[0].startswith("Give 'voucher' to")
+    assert answers(page)[3] == "That of the plan"  # and not the run's perpetuity
 
 
 def test_a_monitor(visit, judged, scored):

@@ -128,7 +128,7 @@ def test_the_grid_of_rates_equals_lists_drawn_one_by_one(scored, threshold):
     expected = study.sensitivity(accept_rate=sorted(accepts))
     assert grid.redrawn[0].profit[5] == pytest.approx(expected["e_profits"].to_numpy())
     assert grid.everyone.profit[5] == pytest.approx(expected["everyone"].to_numpy())
-    own = [each[5, 7] for each in grid.kept]
+    own = [total[5, 7] for total in (grid.kept.contacted, grid.kept.profit, grid.kept.spend)]
     assert own == pytest.approx(study.table["contacted", "e_profits", "spend"].row(0))
 
 

@@ -316,6 +316,7 @@ def forget_what_may_differ(then):
             del offer["effect"], offer["accept_rate"], offer["incremental_profit"]
     if "effects" in then:  # a new run, whose last digits depend on the processor
         del then["run"]
+        del then["customers_needed"]  # which grew without bound as an estimate neared zero
         for effect in then["effects"]:
             del effect["groups"]
 

@@ -2,6 +2,7 @@
 
 import datetime
 from dataclasses import dataclass
+from typing import Any
 
 from eprofits import diagnostics
 from eprofits._docstrings import with_example
@@ -82,10 +83,14 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
         margin = margin_of_list(settings.contacts, contacts, settings.run)
     measured, notes = audit_list(contacts, outcomes, margin)
     currency = settings.currency
-    if not currency and isinstance(settings.contacts, Plan):
-        currency = settings.contacts.to_dict()["currency"]
+    forecasts = []
+    if isinstance(settings.contacts, Plan):
+        forecasts.append(settings.contacts.to_dict())
+        currency = currency or forecasts[0]["currency"]
     money = Money(currency)
-    brief = audit_brief(measured, notes, diagnostics.emitted_texts(), money)
+    brief = audit_brief(
+        measured, notes, diagnostics.emitted_texts(), money, _value_terms(forecasts)
+    )
     return Audit(measured, brief, follow_up_figure(measured.follow_up, money), _guard=guard)
 
 
@@ -117,7 +122,16 @@ def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
         margin=settings.margin,
     )
     money = Money(settings.currency or ledger_currency(ledger))
-    brief = pooled_brief(pooled, notes, diagnostics.emitted_texts(), money)
+    terms = _value_terms([ledger.numbered(entry.campaign).forecast for entry in pooled.campaigns])
+    brief = pooled_brief(pooled, notes, diagnostics.emitted_texts(), money, terms)
     figures = profit_figure(pooled.campaigns, money)
     figures |= follow_up_figure(pooled.together.follow_up, money)
     return Audit(pooled, brief, figures, _guard=guard)
+
+
+def _value_terms(forecasts: list[dict[str, Any]]) -> set[int | None]:
+    """The months that these plans' values cover. It is empty unless every plan says."""
+    methods = [forecast.get("mean_clv_by_retention") for forecast in forecasts]
+    if not all(methods):
+        return set()
+    return {method[0]["lifetime_months"] for method in methods if method}  # the first was in use

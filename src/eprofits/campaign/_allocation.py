@@ -12,7 +12,7 @@ from eprofits._arrays import Bools, Floats, Indices, blocks
 from eprofits._hashing import Hashes
 from eprofits._records import Record
 from eprofits.campaign._randomisation import Candidates, draw_best_list, draw_with_explorers
-from eprofits.economics._knapsack import BUDGET, NOBODY, Knapsack, Relaxation
+from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack, Relaxation
 from eprofits.economics._limits import Limits, with_room_for_holdout
 from eprofits.economics._pools import Pools
 from eprofits.economics._potential_outcomes import expected_gains
@@ -207,6 +207,7 @@ class BudgetCurve:
 
     slope: float  # at the plan's own budget
     useful_budget: float  # above which profit stops rising
+    limits_reached: list[str]  # there: "max_contacts", and "capacity" for that of any offer
     points: list[AtBudget]
 
 
@@ -216,7 +217,10 @@ def budget_curve(table: GainTable, limits: Limits, progress_from: int = _MANY) -
     no_budget = with_room_for_holdout(limits.vector(candidates.pools), limits.control)
     no_budget[BUDGET] = math.inf
     knapsack = Knapsack.from_options(table.gain, candidates.cost, no_budget, candidates.pools)
-    useful = contacted_share * float(knapsack.usage(knapsack.solve().choice)[BUDGET])
+    usage = knapsack.usage(knapsack.solve().choice)
+    useful = contacted_share * float(usage[BUDGET])
+    is_reached = usage >= no_budget
+    reached = {"max_contacts": is_reached[HEADS], "capacity": is_reached[CAPACITIES].any()}
 
     def relax(budget: float, tolerance: float) -> Relaxation:
         return knapsack.with_budget(budget / contacted_share).relax(tolerance)
@@ -233,4 +237,9 @@ def budget_curve(table: GainTable, limits: Limits, progress_from: int = _MANY) -
     slope = 0.0
     if limits.budget is not None and limits.budget < useful:
         slope = float(relax(max(limits.budget, 1e-6 * useful), tolerance=1e-7).prices[BUDGET])
-    return BudgetCurve(slope=slope, useful_budget=useful, points=points[::-1])
+    return BudgetCurve(
+        slope=slope,
+        useful_budget=useful,
+        limits_reached=[name for name in reached if reached[name]],
+        points=points[::-1],
+    )

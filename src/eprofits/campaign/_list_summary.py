@@ -47,6 +47,7 @@ class ListSummary(ListTotals):
     offers: list[Named[ListTotals]]
     marginal_profit: float
     useful_budget: float
+    limits_reached: list[str]
     by_budget: list[AtBudget]
 
 
@@ -94,6 +95,7 @@ def summarise_list(
         ],
         marginal_profit=curve.slope,
         useful_budget=curve.useful_budget,
+        limits_reached=curve.limits_reached,
         by_budget=curve.points,
     )
 

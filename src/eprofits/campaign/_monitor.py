@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
+from eprofits._text import rounded
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast, forecast_risk, training_reference
 from eprofits.data._active_customers import ActiveCustomers
@@ -34,6 +35,7 @@ _MODEL_ERROR = 0.06  # a standard error, as a share of the forecast
 _GROUP_ERROR = 0.08  # the same for a group
 _TOTAL_GAP = 1.2  # the least ratio between leavers and their forecast that matters
 _GROUP_GAP = 1.3
+_GROSS_GAP = 1.5  # over all the months, which calls for retraining whatever its cause
 _SCORE_CHANGE = 0.1  # the mean change that drift must cause, as a share of the mean score
 _BANDS = 4
 _LATEST_MONTHS = 3
@@ -87,6 +89,15 @@ class MonitorReport(Record):
     @property
     def churners(self) -> int:
         return sum(month.churners for month in self.outcomes)
+
+    @property
+    def has_enough_leavers(self) -> bool:
+        return self.forecast_churners + self.churners >= FEW
+
+    @property
+    def leavers_as_forecast(self) -> bool:
+        """Whether the gap over all the months is too small to change a list."""
+        return _is_near(self.churners, self.forecast_churners, _TOTAL_GAP)
 
     @property
     def mean_profits(self) -> CampaignProfits | None:
@@ -155,6 +166,7 @@ def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
     if contacted and not alarms:  # among those left alone, no change can pass for an offer's effect
         left_alone = [outcomes.filter(outcomes.doubt == 0) for outcomes in observed]
         alarms = _find_alarms(today, left_alone)
+    alarms = alarms or _gross_miss(today, observed)
     has_drifted = moved != harmless or (scores is not None and scores.moved)
     return MonitorReport(
         decision=RETRAIN if has_drifted or alarms else KEEP,
@@ -279,6 +291,25 @@ def _find_alarms(today: Forecast, observed: list[_Observed]) -> list[Calibration
     return []
 
 
+def _gross_miss(today: Forecast, observed: list[_Observed]) -> list[CalibrationAlarm]:
+    """A model that learnt from few leavers may be far off although nothing has changed."""
+    if not observed:
+        return []
+    seen = _Observed.concat(observed)
+    expected = float(seen.risk.sum())
+    left = int(seen.left.sum())
+    variance = _MODEL_ERROR**2 + seen.variance_of_offers(slice(None))
+    z_score = _z_score(seen.risk, left, variance, _GROSS_GAP)
+    if expected + left < FEW or z_score <= _critical_z(tests=1):
+        return []
+    months = len(observed) if today.customers.as_of else None
+    return [
+        CalibrationAlarm(
+            column=None, group=None, months=months, forecast_churners=expected, churners=left
+        )
+    ]
+
+
 def _observed_in_training(today: Forecast) -> _Observed | None:
     run = today.request.run
     rows = run.training.gather_every(1 + len(run.training) // _TRAINING_ROWS)
@@ -333,10 +364,14 @@ def _critical_z(tests: int) -> float:
     return float(ndtri(1 - _FALSE_ALARMS / 2 / tests))
 
 
+def _is_near(left: int, expected: float, gap: float) -> bool:
+    return expected / gap < left < expected * gap
+
+
 def _z_score(risk: Floats, left: int, variance: float, gap: float) -> float:
     """In standard errors, or 0 if the gap is small. ``variance`` is relative to the count."""
     expected = max(float(risk.sum()), 1e-9)
-    if 1 / gap < left / expected < gap:
+    if _is_near(left, expected, gap):
         return 0.0
     # Square roots make a small count's errors nearly normal.
     spread = np.sqrt(risk @ (1 - risk) / expected + variance * expected) / 2
@@ -380,9 +415,9 @@ def _bands(column: pl.Series, risk: Floats) -> Iterator[tuple[str, pl.Expr]]:
         return
     shares = np.arange(1, _BANDS) / _BANDS
     edges = np.quantile(values[known], shares, weights=risk[known], method="inverted_cdf")
-    form = "{:,.6g}" if column.name else "{:.1%}"
+    form = rounded if column.name else "{:.1%}".format
     for low, high in pairwise([-np.inf, *np.unique(edges), np.inf]):
         inside = values[(low < values) & (values <= high)]
         if len(inside):
-            ends = dict.fromkeys([form.format(inside.min()), form.format(inside.max())])
+            ends = dict.fromkeys([form(inside.min()), form(inside.max())])
             yield " to ".join(ends), pl.col("value").cast(pl.Float64).is_between(low, high, "right")

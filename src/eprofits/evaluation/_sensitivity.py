@@ -147,6 +147,7 @@ class GridTotals(NamedTuple):
     contacted: Floats
     profit: Floats
     spend: Floats
+    error: Floats  # the profit's standard error, with the rows taken to be independent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -205,6 +206,7 @@ def _grid_totals(
         contacted=np.array([row.contacted for row in rows]),
         profit=np.array([row.profit for row in rows]),
         spend=np.array([row.spend for row in rows]),
+        error=np.array([row.error for row in rows]),
     )
 
 
@@ -228,8 +230,18 @@ def _totals_by_accept_rate(
         intercept = list_totals(if_none_accept)
         return intercept + accept_rates * (list_totals(if_all_accept) - intercept)
 
+    base = none_accept.gain(view.y)
+    slope = all_accept.gain(view.y) - base
+    profit = interpolate(base, base + slope)
+    # A row is several customers of an engine, or one whose campaign is a part of an average.
+    part = weights.clip(max=1)
+    squares = list_totals(part * base**2)
+    squares += accept_rates * list_totals(2 * part * base * slope)
+    squares += accept_rates**2 * list_totals(part * slope**2)
+    variance = squares - profit**2 / weights.clip(min=1).sum()
     return GridTotals(
         contacted=list_totals(1.0),
-        profit=interpolate(none_accept.gain(view.y), all_accept.gain(view.y)),
+        profit=profit,
+        error=np.sqrt(variance.clip(0)),
         spend=interpolate(none_accept.spend(view.y), all_accept.spend(view.y)),
     )

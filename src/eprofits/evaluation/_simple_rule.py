@@ -11,6 +11,7 @@ import polars as pl
 from scipy.stats import rankdata
 
 from eprofits._arrays import Bools, Floats, Indices
+from eprofits._text import rounded
 from eprofits._threads import map_in_threads, threads_for
 from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.economics._offer_set import OfferSet
@@ -179,11 +180,16 @@ def _limit_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
         if profits[cut] > 0:
             limit = float(in_order[: (cut + 1) * stride][-1])
             rule = ContactRule(
-                description=f"{column.name} is {wording} {limit:.10g}",
+                description=f"{column.name} is {wording} {_limit_in_words(limit)}",
                 column=column.name,
                 condition=partial(_is_beyond, limit=limit, sign=sign),
             )
             yield RuleProfit(rule, profits[cut])
+
+
+def _limit_in_words(limit: float) -> str:
+    """A count or a price is given as it is, and a longer fraction is rounded."""
+    return f"{limit:.15g}" if round(limit, 2) == limit else f"about {rounded(limit)}"
 
 
 def _level_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:

@@ -18,7 +18,12 @@ from eprofits.economics._offer import Offer, OfferTerms, full_terms
 from eprofits.economics._potential_outcomes import PotentialOutcomes
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores, offer_gains
-from eprofits.experiment._effect_groups import EffectGroup, find_effect_groups
+from eprofits.experiment._effect_groups import (
+    EffectGroup,
+    MeasuredEffects,
+    describe_chosen,
+    find_effect_groups,
+)
 from eprofits.experiment._intervals import DETECTABLE_ERRORS, Estimate, Z, estimate_total
 from eprofits.experiment._uplift_sample import UpliftSample
 from eprofits.response._uplift import LEARNT, EffectErrors, UpliftModel
@@ -26,6 +31,7 @@ from eprofits.response._uplift import LEARNT, EffectErrors, UpliftModel
 NOBODY = "nobody"
 EVERYONE = "everyone: "  # and then the offer's name
 Interval = tuple[float, float]
+_LARGEST_GROWTH = 100  # of an experiment. A profit that needs more to show is too small to seek.
 
 
 class Effect(Record):
@@ -34,6 +40,19 @@ class Effect(Record):
     effect: float  # the fall in churn, or the rise in the outcome
     interval: Interval
     groups: list[EffectGroup]
+
+    @property
+    def sign(self) -> int:
+        """0 unless the offer was shown to help or to harm."""
+        return Estimate(self.effect, *self.interval).sign
+
+
+class LearntOffer(Record):
+    """To whom the learnt policy gives an offer."""
+
+    name: str
+    customers: int
+    rule: str | None  # that most of them meet
 
 
 class Policy(Record):
@@ -75,6 +94,7 @@ class PolicyEvaluation(Record):
     offer_terms: list[OfferTerms]
     effects: list[Effect]
     policies: list[Policy]
+    learnt_offers: list[LearntOffer]  # the commonest first
     by_spend: list[AtSpend]
     worth_contacting: int  # by the model that saw every row
     customers_needed: int | None  # if these are too few to tell
@@ -149,6 +169,7 @@ def evaluate_policies(
         offer_terms=[full_terms(offer, terms, accept_rate=None) for offer in sample.offers],
         effects=effects,
         policies=policies,
+        learnt_offers=_learnt_offers(sample, scores, model.inputs),
         by_spend=_profit_by_spend(judge),
         worth_contacting=int(pays.any(axis=1).sum()),
         customers_needed=_customers_needed(policies, len(sample)),
@@ -187,6 +208,18 @@ def _judge_policies(sample: UpliftSample, judge: _Judge) -> list[Policy]:
     return policies
 
 
+def _learnt_offers(
+    sample: UpliftSample, scores: CrossFittedScores, inputs: list[str]
+) -> list[LearntOffer]:
+    choices = _best_offers(scores.gains[LEARNT]) > 0
+    given = [
+        LearntOffer(offer.name, int(chosen.sum()), describe_chosen(sample.frame[inputs], chosen))
+        for offer, chosen in zip(sample.offers, choices.T, strict=True)
+        if chosen.any()
+    ]
+    return sorted(given, key=lambda offer: -offer.customers)
+
+
 def _offer_effect(
     place: int,
     sample: UpliftSample,
@@ -204,11 +237,18 @@ def _offer_effect(
             code="offer-without-control",
             hint="Leave its rows out, or test it again with a control group.",
         )
-    total = estimate_total(scores.outcome[rows, place], sample.customer[rows])
+    measured = MeasuredEffects(
+        scores=scores.outcome[rows, place],
+        customer=sample.customer[rows],
+        got_offer=sample.arm[rows] == place + 1,
+        is_control=sample.arm[rows] == 0,
+    )
+    total = estimate_total(measured.scores, measured.customer)
     groups = []
     if model.inputs and model.models[0].variation_ > 0:
         features = sample.frame[model.inputs].filter(rows)
-        groups = find_effect_groups(features, outcomes.effects[rows, place])
+        predicted = outcomes.effects[rows, place]
+        groups = find_effect_groups(features, predicted, measured, offers=len(sample.offers))
     return Effect(
         name=name,
         customers=int((sample.arm == place + 1).sum()),
@@ -247,11 +287,13 @@ def _customers_needed(policies: list[Policy], size: int) -> int | None:
     for policy in ours:
         high = policy.interval[1]
         if high > 0 and policy.contacted >= 0.02 * size:
-            # A policy that may yet pay is taken to earn its estimate, or else half its upper limit.
-            hoped_for = policy.profit if policy.profit > 0 else high / 2
+            # A policy that may yet pay is taken to earn at least half its upper limit.
+            hoped_for = max(policy.profit, high / 2)
             z_scores.append(hoped_for / (high - policy.profit) * Z)
     if not z_scores:
         return None
     needed = size * (DETECTABLE_ERRORS / max(z_scores)) ** 2
+    if needed > _LARGEST_GROWTH * size:
+        return None
     step = 10 ** (math.floor(math.log10(needed)) - 1)  # for two significant digits
     return int(math.ceil(needed / step) * step)

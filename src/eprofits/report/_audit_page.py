@@ -1,24 +1,31 @@
 """An audit, in words and a table."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 from eprofits._money import Money
 from eprofits._records import Named, Record
-from eprofits._text import counted, joined
+from eprofits._text import counted
 from eprofits.diagnostics import Diagnostic
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._campaign_effect import Bounds, CampaignEffect, LargeAccounts
 from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._ledger_audit import PooledAudit
+from eprofits.report._audit_advice import (
+    Advice,
+    advice_by_offer,
+    offer_advice,
+    raised_churn,
+    settled_profit,
+)
 from eprofits.report._brief import (
-    AS_LISTED,
     DO,
     SURE,
     Answer,
     Brief,
     Paragraph,
+    as_listed,
     how_sure,
     most_assumed,
 )
@@ -51,9 +58,10 @@ def audit_brief(
     notes: Sequence[str],
     warnings: Sequence[str],
     money: Money,
+    value_terms: Collection[int | None] = (),
     campaigns: int = 1,
 ) -> Brief:
-    """``notes`` end the verdict, as one paragraph."""
+    """``notes`` end the verdict, as one paragraph. ``value_terms`` are for ``as_listed``."""
     verdict = _verdict(audit, campaigns, money)
     if notes:
         verdict.append(" ".join(notes))
@@ -71,15 +79,21 @@ def audit_brief(
         tables=tables,
         assumptions=[*_ASSUMPTIONS, *in_which_currency(money)],
         warnings=warnings,
-        answers=_answers(audit, money),
+        answers=_answers(audit, as_listed(value_terms), money),
         cautions=cautions,
     )
 
 
 def pooled_brief(
-    audit: PooledAudit, notes: Sequence[str], warnings: Sequence[str], money: Money
+    audit: PooledAudit,
+    notes: Sequence[str],
+    warnings: Sequence[str],
+    money: Money,
+    value_terms: Collection[int | None] = (),
 ) -> Brief:
-    brief = audit_brief(audit.together, notes, warnings, money, campaigns=len(audit.campaigns))
+    brief = audit_brief(
+        audit.together, notes, warnings, money, value_terms, campaigns=len(audit.campaigns)
+    )
     if not audit.campaigns:
         brief = replace(brief, verdict=["No campaign has outcomes yet."], tables=[], assumptions=[])
     summaries = sorted([*audit.campaigns, *audit.waiting], key=lambda summary: summary.campaign)
@@ -114,7 +128,7 @@ def _verdict(audit: AuditResult, campaigns: int, money: Money) -> list[Paragraph
     if not profit.low <= audit.forecast_profit <= profit.high:
         place = "above" if audit.forecast_profit > profit.high else "below"
     verdict: list[Paragraph] = [
-        _headline(effect, profit, campaigns, money),
+        *_headline(audit, _total(effect, profit, campaigns, money)),
         f"{churn}, against {audit.churn_control:.1%} of the {audit.control:,} in the control "
         f"group, who were left alone. {_effect_on_churn(effect)}",
         f"Compared with running no campaign, the profit is {money(profit.estimate)} "
@@ -122,7 +136,9 @@ def _verdict(audit: AuditResult, campaigns: int, money: Money) -> list[Paragraph
         f"{forecast}, which is {place} that interval.",
     ]
     if audit.accept_rate is not None and audit.forecast_accept_rate is not None:
-        verdict.append(_acceptance(audit.accept_rate, audit.forecast_accept_rate))
+        verdict.append(
+            _acceptance(audit.accept_rate, audit.forecast_accept_rate, len(audit.offers))
+        )
     if audit.follow_up is not None:
         verdict.append(received_sentence(audit.follow_up, campaigns, money))
     verdict += _large_accounts(audit)
@@ -152,7 +168,15 @@ def _verdict_of_bounds(audit: AuditResult, bounds: Bounds, money: Money) -> list
     ]
 
 
-def _headline(effect: Estimate, profit: Estimate, campaigns: int, money: Money) -> str:
+def _headline(audit: AuditResult, total: str) -> list[str]:
+    """The total would hide that one offer should be stopped and another not, so it comes second."""
+    advice = advice_by_offer(audit.offers)
+    if advice and any(offer_advice(offer.values) is Advice.STOP for offer in audit.offers):
+        return [f"{advice}.", total]
+    return [total]
+
+
+def _total(effect: Estimate, profit: Estimate, campaigns: int, money: Money) -> str:
     subject = f"The {campaigns} campaigns" if campaigns > 1 else "The campaign"
     if profit.sign > 0:
         return f"{subject} earned about {money(abs(profit.estimate))}."
@@ -186,12 +210,13 @@ def _fall_or_rise(fall: float) -> str:
     return f"a {'fall' if fall >= 0 else 'rise'} of {points(abs(fall))}"
 
 
-def _acceptance(measured: Estimate, assumed: float) -> str:
+def _acceptance(measured: Estimate, assumed: float, offers: int) -> str:
+    subject = "the offers together" if offers > 1 else "the offer"
     plan = f"The plan assumed an acceptance rate of {assumed:.0%}."
     if measured.estimate < 0:
-        meaning = "so the offer seems to drive customers away"
+        meaning = f"so {subject} drove customers away"
         if not measured.sign:
-            meaning = "but that could be chance, and need not be the offer's fault"
+            meaning = "but that could be chance"
         return (
             f"{-measured.estimate:.0%} more of the contacted customers left than would have if "
             f"left alone, {meaning}. {plan}"
@@ -200,7 +225,7 @@ def _acceptance(measured: Estimate, assumed: float) -> str:
     if measured.low < 0:
         limits = f"{INTERVAL} from some harm up to {SHARE(measured.high)}"
     return (
-        f"That means that the offer kept {SHARE(measured.estimate)} of the contacted customers who "
+        f"That means that {subject} kept {SHARE(measured.estimate)} of the contacted customers who "
         f"would have left ({limits}). {plan}"
     )
 
@@ -247,15 +272,12 @@ def _delivery(audit: AuditResult) -> list[str]:
 # Offers
 
 
-def _settled_profit(measured: CampaignEffect) -> Estimate | None:
-    """None without a control group, or where missing outcomes leave it open."""
-    return None if measured.profit_bounds else measured.incremental_profit
-
-
 def _failed(measured: CampaignEffect) -> bool:
-    """Whether it lost money or missed its forecast, by more than chance."""
-    profit = _settled_profit(measured)
-    return profit is not None and profit.high < max(measured.forecast_profit, 0)
+    """Whether it lost money, raised churn or missed its forecast, by more than chance."""
+    if offer_advice(measured) is Advice.STOP:
+        return True
+    profit = settled_profit(measured)
+    return profit is not None and profit.high < measured.forecast_profit
 
 
 def _failed_offers(audit: AuditResult) -> list[Named[CampaignEffect]]:
@@ -266,18 +288,22 @@ def _failed_offers(audit: AuditResult) -> list[Named[CampaignEffect]]:
 
 
 def _offer_result(offer: Named[CampaignEffect], money: Money) -> str:
-    profit = _settled_profit(offer.values)
+    profit = settled_profit(offer.values)
     if profit is None:
         return (
             f"What {offer.name!r} earned cannot be measured, as it lacks a control group or "
             "outcomes."
         )
-    if profit.sign < 0:
+    effect = offer.values.effect
+    if effect is not None and raised_churn(offer.values):
+        outcome = f"raised churn by {points(-effect.estimate)} percentage points"
+        if profit.sign < 0:
+            outcome += ", and lost money"
+    elif profit.sign < 0:
         outcome = "lost money"
     elif _failed(offer.values):
         outcome = "fell short of its forecast"
-        if not profit.sign:
-            outcome += ", and may not have paid"
+        outcome += ", but paid" if profit.sign else ", and may not have paid"
     else:
         outcome = "paid" if profit.sign else "may or may not have paid"
     return (
@@ -317,7 +343,7 @@ def _row(measured: Record, money: Money) -> dict[str, Any]:
 # The answers on the first screen
 
 
-def _answers(audit: AuditResult, money: Money) -> list[Answer]:
+def _answers(audit: AuditResult, period: Answer, money: Money) -> list[Answer]:
     if not audit.contacted:
         return []
     paid = f"This paid for {counted(audit.contacted, 'contact')} and the offers that were taken."
@@ -328,15 +354,16 @@ def _answers(audit: AuditResult, money: Money) -> list[Answer]:
     forecast += "."
     cost = Answer(_COST, money(audit.spend), paid)
 
-    profit = _settled_profit(audit)
+    profit = settled_profit(audit)
     if profit is not None:
+        proven_profit = profit.estimate if profit.sign > 0 else 0
         return [
-            _action(audit, profit),
+            _action(audit),
             Answer(_EARNED, money(profit.estimate), f"This is the profit after costs. {forecast}"),
             cost,
-            AS_LISTED,
+            period,
             how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
-            most_assumed(worth_needed(profit.estimate, audit.spend)),
+            most_assumed(worth_needed(proven_profit, audit.spend)),
         ]
     if audit.profit_bounds:
         action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")
@@ -352,20 +379,21 @@ def _answers(audit: AuditResult, money: Money) -> list[Answer]:
         action,
         Answer(_EARNED, earned, forecast),
         cost,
-        AS_LISTED,
+        period,
         Answer(SURE, "Not sure at all", obstacle),
         most_assumed(worth_needed(profit=0, spend=0)),
     ]
 
 
-def _action(audit: AuditResult, profit: Estimate) -> Answer:
-    if profit.sign < 0:
-        return Answer(DO, "Do not repeat it as it was", "Try a cheaper or a different offer.")
+def _action(audit: AuditResult) -> Answer:
     use_measured = "Give the next plan the acceptance rates that were measured."
-    failed = [repr(offer.name) for offer in _failed_offers(audit)]
-    if failed:
-        return Answer(DO, f"Rethink the offer {joined(failed)}", use_measured)
-    if profit.sign > 0:
+    by_offer = advice_by_offer(audit.offers)
+    if by_offer is not None:
+        return Answer(DO, by_offer, f"Each is judged by its own control group. {use_measured}")
+    advice = offer_advice(audit)
+    if advice is Advice.STOP:
+        return Answer(DO, "Do not repeat it as it was", "Try a cheaper or a different offer.")
+    if advice is Advice.KEEP:
         return Answer(DO, "Run it again", use_measured)
     measure_more = "Use a larger control group, or pool several campaigns in a ledger."
     return Answer(DO, "Measure more before deciding", measure_more)

@@ -1,6 +1,6 @@
 """What every result says, in a page, a notebook or a terminal, and the answers that pages share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -9,8 +9,7 @@ from eprofits._text import months_text
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._value_model import ValueModel
 from eprofits.report._tables import TextTable
-from eprofits.report._words import INTERVAL
-from eprofits.settings._economics import USUAL_MONTHS
+from eprofits.report._words import INTERVAL, sentence
 
 if TYPE_CHECKING:  # which brings the models with it
     from eprofits.response._offer_response import KeyAssumption
@@ -62,10 +61,23 @@ class Brief:
 
 AS_LISTED = Answer(
     PERIOD,
-    short="The months ahead",
-    note=f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months "
-    "unless the plan was told otherwise.",
+    short="That of the plan",
+    note="The profit counts the lifetime values on the list. The plan's page says how many months "
+    "they cover.",
 )
+
+
+def as_listed(terms: Collection[int | None]) -> Answer:
+    """``terms`` are the months that the lists' values are known to cover, or None for no end."""
+    note = "The profit counts the lifetime values on the list, which cover that time."
+    if not terms:
+        return AS_LISTED
+    lengths = [months_text(term) for term in sorted(term for term in terms if term)]
+    if None in terms:
+        lengths.append("customers' whole lifetimes")
+    if len(terms) > 1:
+        note = "The campaigns were planned with lifetime values of different lengths."
+    return Answer(PERIOD, short=sentence(" or ".join(lengths)), note=note)
 
 
 def period(value_model: ValueModel, horizon: float | None, opening: str = "") -> Answer:
@@ -80,6 +92,9 @@ def period(value_model: ValueModel, horizon: float | None, opening: str = "") ->
 
 def how_sure(money: Money, low: float, high: float, covers: str) -> Answer:
     """``covers`` says what the interval allows for."""
+    if low == high == 0:
+        note = "The list is empty, so it neither earns nor loses. Another list might still pay."
+        return Answer(SURE, short="Nothing to measure", note=note)
     return Answer(
         SURE, short=money.span(low, high), note=f"This is the {INTERVAL} of the profit. {covers}"
     )

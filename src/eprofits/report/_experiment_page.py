@@ -1,71 +1,49 @@
-"""What an experiment taught, in words, tables and a figure."""
+"""What an experiment taught, as a page. Its sentences are in _experiment_verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from eprofits._money import Money
-from eprofits._text import counted, months_text
+from eprofits._text import months_text
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._offer import describe_offer
-from eprofits.experiment._cross_fitting import BY_RISK
-from eprofits.experiment._intervals import POWER
 from eprofits.experiment._learning_task import Imbalance, LearningTask
-from eprofits.experiment._policy_evaluation import NOBODY, Effect, Policy, PolicyEvaluation
+from eprofits.experiment._policy_evaluation import NOBODY, Policy, PolicyEvaluation
 from eprofits.report._brief import (
     AS_LISTED,
     COST,
     DO,
     EARN,
     PERIOD,
+    SURE,
     Answer,
     Brief,
     how_sure,
     most_assumed,
 )
 from eprofits.report._chart import Axis, Chart
+from eprofits.report._experiment_verdict import (
+    EffectUnit,
+    Recommendation,
+    does_harm,
+    effect_of_offer,
+    imbalance_paragraphs,
+    leads,
+    policy_title,
+    recommend,
+)
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._tables import COUNT, TextTable
 from eprofits.report._words import (
     INTERVAL,
     earns,
     in_which_currency,
-    lead,
-    points,
     return_on_spend,
     within,
 )
 from eprofits.response._uplift import GROUPS_NOT_ALIKE, LEARNT, worth_needed
 
-_TITLES = {NOBODY: "Contact nobody", BY_RISK: "Target by risk", LEARNT: "Learnt policy"}
-_EARNED = ("earned", "lost")
-
-
-@dataclass(frozen=True)
-class _EffectUnit:
-    """How effects on the outcome are written."""
-
-    outcome: str | None
-    is_binary: bool  # the outcome is 0 or 1, so that its effects are percentage points
-    money: Money
-
-    def format(self, effect: float) -> str:
-        return points(effect) if self.is_binary else self.money(effect)
-
-    def describe(self, effect: float) -> str:
-        if self.outcome is None:
-            subject = "churn"
-            direction = "lower" if effect > 0 else "higher"
-        else:
-            subject = repr(self.outcome)
-            direction = "higher" if effect > 0 else "lower"
-        unit = " percentage points" if self.is_binary else ""
-        return f"{subject} is {self.format(abs(effect))}{unit} {direction}"
-
-    @property
-    def heading(self) -> str:
-        heading = "Fall in churn" if self.outcome is None else f"Rise in {self.outcome}"
-        return f"{heading}, in percentage points" if self.is_binary else heading
+_FINDINGS = {1: "Helps", 0: "Not clear", -1: "Does harm"}
 
 
 def learning_brief(
@@ -75,34 +53,39 @@ def learning_brief(
     warnings: Sequence[str],
     money: Money,
 ) -> Brief:
-    unit = _EffectUnit(evaluation.outcome, task.sample.is_binary, money)
-    headline, action = _headline(evaluation, money)
+    unit = EffectUnit(evaluation.outcome, task.sample.is_binary, money)
+    advice = recommend(evaluation, money)
+    harmful = [effect for effect in evaluation.effects if does_harm(effect)]
     if task.imbalances:
-        action = Answer(
-            DO,
-            "Do not act on this yet",
-            "The groups differ in more than their offers, so plan refuses this run.",
-        )
-    verdict = [*_imbalances(task.imbalances), *headline, *_leads(evaluation, money)]
-    verdict += [_effect_of_offer(effect, unit) for effect in evaluation.effects]
+        why = "The groups differ in more than their offers, so plan refuses this run."
+        advice = advice._replace(action=Answer(DO, "Do not act on this yet", why))
+        harmful = []
+    verdict = [
+        *imbalance_paragraphs(task.imbalances),
+        *advice.paragraphs,
+        *leads(evaluation, money),
+    ]
+    verdict += [
+        effect_of_offer(effect, unit) for effect in evaluation.effects if effect not in harmful
+    ]
     verdict += [describe_offer(terms, money) for terms in evaluation.offer_terms]
     tables = [
         _policy_table(evaluation, money),
         _effect_table(evaluation, unit, is_confounded=bool(task.imbalances)),
     ]
-    if any(effect.groups for effect in evaluation.effects):
+    groups = [group for effect in evaluation.effects for group in effect.groups]
+    if groups:
         tables.append(_group_table(evaluation, unit))
-    else:
-        verdict.append(
-            "The data shows no kind of customer who responds more than their risk implies."
-        )
+    if not any(group.stands_out for group in groups):
+        verdict.append("No kind of customer was shown to respond differently from the others.")
     return Brief(
         subject="Who responds to which offer",
         verdict=verdict,
         tables=tables,
         assumptions=_assumptions(evaluation, task, folds, money),
         warnings=warnings,
-        answers=_answers(evaluation, task, action, money),
+        answers=_answers(evaluation, task, advice, money),
+        cautions=[effect_of_offer(effect, unit) for effect in harmful],
     )
 
 
@@ -121,157 +104,52 @@ def forecast_doubt(
     learnt = evaluation.learnt
     if learnt.surely_pays or not evaluation.worth_contacting:
         return None
+    outcome = earns(money, learnt.profit, words=("earned", "lost"))
     return Diagnostic(
         "policy-not-proven",
         "The experiment did not show that this way of choosing customers pays. It would have "
-        f"{earns(money, learnt.profit, _EARNED)} there {_interval(learnt, money)}. Do not count on "
-        "this forecast.",
+        f"{outcome} there {within(money, *learnt.interval)}. Do not count on this "
+        "forecast.",
     )
-
-
-def _interval(policy: Policy, money: Money) -> str:
-    low, high = policy.interval
-    return within(money, low, high)
-
-
-def _title(policy: Policy, evaluation: PolicyEvaluation) -> str:
-    if policy.offer_for_everyone is None:
-        return _TITLES.get(policy.name, policy.name)
-    if policy.contacted == evaluation.customers:
-        return f"Everyone gets {policy.offer_for_everyone}"
-    return f"All who could get {policy.offer_for_everyone}"
-
-
-def _found_nothing(evaluation: PolicyEvaluation) -> bool:
-    return not evaluation.worth_contacting or evaluation.learnt.profit <= 0
-
-
-# The verdict
-
-
-def _imbalances(imbalances: Sequence[Imbalance]) -> list[str]:
-    """The first one's finding stands alone, as the headline."""
-    if not imbalances:
-        return []
-    first, *others = imbalances
-    sentences = [f"{first.finding}.", f"In detail: {first.explanation}"]
-    return sentences + [imbalance.warning.text for imbalance in others]
-
-
-def _headline(evaluation: PolicyEvaluation, money: Money) -> tuple[list[str], Answer]:
-    """The verdict's first paragraphs, and what to do."""
-    learnt = evaluation.learnt
-    learnt_result = (
-        "The learnt policy gives each customer the offer that is expected to earn the most from "
-        f"them, if any. Of the experiment's {counted(evaluation.customers, 'customer')}, it would "
-        f"have contacted {learnt.contacted:,}. Compared with no campaign, it would have "
-        f"{earns(money, learnt.profit, _EARNED)} {_interval(learnt, money)}. To keep this test "
-        "fair, each customer's own outcome was hidden when their offer was chosen."
-    )
-    if learnt.surely_pays and evaluation.worth_contacting:
-        share = f"It contacts {learnt.contacted / evaluation.customers:.0%} of customers."
-        return (
-            [f"Acting on what was learnt would earn about {money(learnt.profit)}.", learnt_result],
-            Answer(DO, "Use the learnt policy", f"{share} Run plan for the list."),
-        )
-
-    paying = [
-        policy for policy in evaluation.policies if policy.surely_pays and policy.name != LEARNT
-    ]
-    if paying and _found_nothing(evaluation):
-        best = max(paying, key=lambda policy: policy.profit)
-        title = _title(best, evaluation)
-        paragraphs = [
-            "The learnt policy found nothing to act on, but another would have paid.",
-            f"The policy {title!r} would have earned {money(best.profit)} "
-            f"{_interval(best, money)}. One of several policies may look that good by chance.",
-        ]
-        caveat = "The figures here are for the learnt policy."
-        return paragraphs, Answer(DO, f"Test {title!r} again", caveat)
-
-    if _found_nothing(evaluation):
-        paragraphs = [
-            "Contact nobody.",
-            "No offer was shown to earn more than it costs, for everyone or for any kind of "
-            "customer.",
-        ]
-        if learnt.contacted:
-            paragraphs.append(learnt_result)
-        action = Answer(DO, "Contact nobody", "No offer was shown to pay.")
-    else:
-        paragraphs = ["The learnt policy may pay, but that could be chance.", learnt_result]
-        action = Answer(DO, "Try it with a control group", "That will show whether it pays.")
-    needed = evaluation.customers_needed
-    if needed:
-        paragraphs.append(
-            "The experiment is too small to tell whether a campaign would pay. One of about "
-            f"{needed:,} customers, in the same proportions, would have an {POWER:.0%} chance of "
-            "proving a profit of the size that these results hint at."
-        )
-        action = Answer(DO, "Run a larger experiment", f"It needs about {needed:,} customers.")
-    return paragraphs, action
-
-
-def _leads(evaluation: PolicyEvaluation, money: Money) -> list[str]:
-    """How the learnt policy compares with the simpler ones."""
-    if _found_nothing(evaluation):
-        return []
-    blanket_policies = [policy for policy in evaluation.policies if policy.offer_for_everyone]
-    best_blanket = max(blanket_policies, key=lambda policy: policy.profit)
-    simpler = {}
-    if best_blanket.contacted == evaluation.customers:  # else they are other customers
-        simpler[f"giving everyone {best_blanket.offer_for_everyone!r}"] = best_blanket
-    simpler["targeting by risk alone"] = evaluation.policy(BY_RISK)
-    sentences = []
-    for name, policy in simpler.items():
-        low, high = policy.lead_interval
-        sentence = f"It earns {lead(money, policy.lead, low, high, name)}."
-        if policy.lead < 0 < high:
-            sentence += " Either would do, and a plan from this run uses the learnt policy."
-        sentences.append(sentence)
-    return sentences
-
-
-def _effect_of_offer(effect: Effect, unit: _EffectUnit) -> str:
-    low, high = effect.interval
-    if effect.effect <= 0:  # its size is given, and the direction in words
-        low = -effect.interval[1]
-        high = -effect.interval[0]
-    chance = ", which could be chance" if low <= 0 <= high else ""
-    paragraph = (
-        f"With {effect.name!r}, {unit.describe(effect.effect)} on average "
-        f"({INTERVAL} {unit.format(low)} to {unit.format(high)}){chance}."
-    )
-    if effect.groups:
-        best = effect.groups[0]
-        worst = effect.groups[-1]
-        if best.effect > 0:
-            paragraph += f" It does most where {best.rule}: there, {unit.describe(best.effect)}."
-        if worst.effect < 0:
-            paragraph += f" It does harm where {worst.rule}: there, {unit.describe(worst.effect)}."
-    return paragraph
 
 
 # The answers and the assumptions
 
 
 def _answers(
-    evaluation: PolicyEvaluation, task: LearningTask, action: Answer, money: Money
+    evaluation: PolicyEvaluation, task: LearningTask, advice: Recommendation, money: Money
 ) -> list[Answer]:
-    learnt = evaluation.learnt
-    low, high = learnt.interval
-    scope = (
-        f"This is the profit on the experiment's {evaluation.customers:,} customers, or "
-        f"{money(1000 * learnt.profit / evaluation.customers)} for every 1,000 like them."
-    )
+    policy = advice.policy
+    scope = "No campaign is run."
+    if policy.contacted:
+        scope = (
+            f"This is the profit on the experiment's {evaluation.customers:,} customers, or "
+            f"{money(1000 * policy.profit / evaluation.customers)} for every 1,000 like them."
+        )
+    proven_profit = policy.profit if policy.surely_pays else 0
     return [
-        action,
-        Answer(EARN, money(learnt.profit), scope),
-        Answer(COST, money(learnt.spend), return_on_spend(money, learnt.profit, learnt.spend)),
+        advice.action,
+        Answer(EARN, money(policy.profit), scope),
+        Answer(COST, money(policy.spend), return_on_spend(money, policy.profit, policy.spend)),
         _period(task),
-        how_sure(money, low, high, "It holds if the offers were given out at random."),
-        most_assumed(worth_needed(learnt.profit, learnt.spend)),
+        _certainty(evaluation, policy, money),
+        most_assumed(worth_needed(proven_profit, policy.spend)),
     ]
+
+
+def _certainty(evaluation: PolicyEvaluation, advised: Policy, money: Money) -> Answer:
+    """Contacting nobody surely earns nothing, so there the doubt is about what is forgone."""
+    if advised.contacted:
+        return how_sure(
+            money, *advised.interval, "It holds if the offers were given out at random."
+        )
+    blanket_policies = [policy for policy in evaluation.policies if policy.offer_for_everyone]
+    hopeful = max(blanket_policies, key=lambda policy: policy.interval[1])
+    note = (
+        f"This is the {INTERVAL} of the profit from giving {hopeful.offer_for_everyone!r} to all "
+        "who could get it."
+    )
+    return Answer(SURE, money.span(*hopeful.interval), note)
 
 
 def _period(task: LearningTask) -> Answer:
@@ -310,8 +188,7 @@ def _assumptions(
         "totals over the experiment's customers, with no budget, and an offer counts only for "
         "those who had a chance of getting it.",
         "Targeting by risk assumes that an offer keeps the same share of would-be leavers "
-        "everywhere, and contacts those whose risk and value then make it pay. The groups that "
-        "respond most and least summarise the model, and were not tested separately.",
+        "everywhere, and contacts those whose risk and value then make it pay.",
         *in_which_currency(money),
     ]
 
@@ -323,9 +200,10 @@ def _policy_table(evaluation: PolicyEvaluation, money: Money) -> TextTable:
     rows = []
     for policy in evaluation.policies:
         low, high = policy.interval
-        row = [_title(policy, evaluation), money(policy.profit), money.span(low, high)]
+        interval = money.span(low, high) if policy.contacted else ""
+        row = [policy_title(policy, evaluation), money(policy.profit), interval]
         row += [COUNT(policy.contacted), money(policy.spend)]
-        if policy.name == LEARNT:
+        if policy.lead_interval == (0, 0):  # it makes the same choices
             row += ["", ""]
         else:
             least_lead, most_lead = policy.lead_interval
@@ -343,12 +221,10 @@ def _policy_table(evaluation: PolicyEvaluation, money: Money) -> TextTable:
     )
 
 
-def _effect_table(
-    evaluation: PolicyEvaluation, unit: _EffectUnit, is_confounded: bool
-) -> TextTable:
+def _effect_table(evaluation: PolicyEvaluation, unit: EffectUnit, is_confounded: bool) -> TextTable:
     rows = []
     for effect in evaluation.effects:
-        interval = " to ".join(unit.format(end) for end in effect.interval)
+        interval = unit.span(effect.interval)
         rows.append([effect.name, COUNT(effect.customers), unit.format(effect.effect), interval])
     if unit.is_binary:
         baseline = f"{evaluation.control_outcome:.1%}"
@@ -363,16 +239,19 @@ def _effect_table(
     )
 
 
-def _group_table(evaluation: PolicyEvaluation, unit: _EffectUnit) -> TextTable:
+def _group_table(evaluation: PolicyEvaluation, unit: EffectUnit) -> TextTable:
+    rows = []
+    for effect in evaluation.effects:
+        for group in effect.groups:
+            interval = unit.span(group.interval) if group.interval else "Too few customers"
+            row = [f"{effect.name}: {group.rule}", f"{group.share:.0%}", unit.format(group.effect)]
+            rows.append([*row, interval, _FINDINGS[group.sign]])
     return TextTable(
         title="Who responds",
-        header=["Offer and customers", "Share of customers", unit.heading],
-        rows=[
-            [f"{effect.name}: {group.rule}", f"{group.share:.0%}", unit.format(group.effect)]
-            for effect in evaluation.effects
-            for group in effect.groups
-        ],
-        note="These are the model's estimates. A negative one means that the offer does harm.",
+        header=["Offer and customers", "Share of customers", unit.heading, INTERVAL, "Finding"],
+        rows=rows,
+        note="These groups were picked from many, of which some would look striking by chance. The "
+        "intervals are widened to allow for that search.",
     )
 
 
@@ -388,7 +267,7 @@ def spend_figure(evaluation: PolicyEvaluation, money: Money) -> Figure:
     chart.model(0, LEARNT, "Learnt policy", spend, [point.profit for point in curve])
     others = [policy for policy in evaluation.policies if policy.name not in (LEARNT, NOBODY)]
     for rank, policy in enumerate(others, 1):
-        chart.rival(rank, _title(policy, evaluation), policy.spend, policy.profit)
+        chart.rival(rank, policy_title(policy, evaluation), policy.spend, policy.profit)
     caption = (
         "Customers are added from the best return on spend down, until no offer is expected to "
         "pay. Where the band lies above zero, that budget would very probably have earned money."

@@ -1,19 +1,21 @@
 """Whether a run still holds, in words, tables and a figure."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from eprofits._money import Money
 from eprofits._text import counted, joined, months_text
-from eprofits.campaign._monitor import FEW, KEEP, CalibrationAlarm, MonitorReport
+from eprofits.campaign._monitor import KEEP, CalibrationAlarm, MonitorReport
 from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._tables import COUNT, TWO, WHOLE, TextTable, tabulate
-from eprofits.report._words import in_which_currency
+from eprofits.report._words import earns, in_which_currency
 from eprofits.risk._drift import LARGE_SHIFT
 
 _INPUTS_SHOWN = 8  # besides any that moved
 _RETRAIN = "Run compare again on the latest export."
+_SHORTFALL = 0.5  # the share of its forecast below which a campaign's profit is a miss
 
 
 def monitor_brief(
@@ -27,7 +29,7 @@ def monitor_brief(
     """``guesses`` are what must be said of the acceptance rate beside any profit."""
     return Brief(
         subject="Whether the run still holds",
-        verdict=[*_decision(report, has_ledger), *_outcomes(report, money)],
+        verdict=[*_decision(report, has_ledger, money), *_outcomes(report, money)],
         tables=[*_outcome_tables(report, money), *_drift_tables(report)],
         assumptions=_assumptions(report, money),
         warnings=warnings,
@@ -36,19 +38,66 @@ def monitor_brief(
     )
 
 
-def _decision(report: MonitorReport, has_ledger: bool) -> list[str]:
+class _Standing(NamedTuple):
+    """What the figures show of a model that is kept."""
+
+    headline: str
+    certainty: str
+    note: str
+
+
+def _standing(report: MonitorReport, money: Money) -> _Standing:
+    keep = "Keep using this model"
+    if not report.outcomes:
+        return _Standing(
+            f"{keep}: it scores today's customers like those that it learnt from.",
+            "Its forecasts are not checked",
+            "Only the customers' columns could be compared.",
+        )
+    expected = WHOLE(report.forecast_churners)
+    departures = f"{counted(report.churners, 'customer')} left where it expected {expected}"
+    if not report.has_enough_leavers:
+        return _Standing(
+            f"{keep} for now: too few customers have left to check its forecasts.",
+            "Too few leavers to tell",
+            "Even a large change would not show yet.",
+        )
+    if not report.leavers_as_forecast:
+        return _Standing(
+            f"{keep} for now, but {departures}.",
+            "The gap may not last",
+            "It is not clear enough in the latest outcomes to call for retraining.",
+        )
+    profits = report.mean_profits
+    if profits and profits.realised < _SHORTFALL * profits.forecast:
+        realised = earns(money, profits.realised, words=("earned only", "lost"))
+        return _Standing(
+            f"{keep} for now, but a campaign that it forecast to earn {money(profits.forecast)} "
+            f"would have {realised}.",
+            "The profit fell short",
+            "About as many left as expected, but too few of those on the list. That may be chance.",
+        )
+    return _Standing(
+        f"{keep}: {departures}.",
+        "No sign of a change",
+        "A small or recent change would not show yet.",
+    )
+
+
+def _decision(report: MonitorReport, has_ledger: bool, money: Money) -> list[str]:
     if report.decision == KEEP:
-        headline = "Keep using this model: today's customers are like those that it learnt from"
-        if report.outcomes:
-            headline += ", and its forecasts have held"
-        if not report.harmless_inputs:
-            return [f"{headline}."]
-        names = joined([repr(name) for name in report.harmless_inputs])
-        return [f"{headline}.", f"They differ in {names}, but that hardly changes their scores."]
+        paragraphs = [_standing(report, money).headline]
+        if report.harmless_inputs:
+            names = joined([repr(name) for name in report.harmless_inputs])
+            paragraphs.append(
+                f"Today's customers differ from those that it learnt from in {names}, but that "
+                "hardly changes their scores."
+            )
+        return paragraphs
     first, *others = _reasons_to_retrain(report)
     paragraphs = [f"Retrain: {first}.", *(f"Also, {reason}." for reason in others), _RETRAIN]
-    if any(shift.moved for shift in report.inputs):
-        paragraphs.append("First check that no column has changed its unit or its meaning.")
+    if _moved_columns(report):
+        paragraphs.append(_check_columns(report))
     fewer_left = any(alarm.churners < alarm.forecast_churners for alarm in report.misses)
     if fewer_left and not has_ledger:
         paragraphs.append(
@@ -57,13 +106,25 @@ def _decision(report: MonitorReport, has_ledger: bool) -> list[str]:
     return paragraphs
 
 
+def _moved_columns(report: MonitorReport) -> list[str]:
+    """Those that change the scores, the furthest first."""
+    moved = [shift.name for shift in report.inputs if shift.moved]
+    return [repr(name) for name in moved if name not in report.harmless_inputs]
+
+
+def _check_columns(report: MonitorReport) -> str:
+    return f"First check the unit and the meaning of {joined(_moved_columns(report))}."
+
+
 def _reasons_to_retrain(report: MonitorReport) -> list[str]:
-    reasons = [_describe_alarm(alarm) for alarm in report.misses]
-    moved = [repr(shift.name) for shift in report.inputs if shift.moved]
-    if moved and not report.harmless_inputs:
+    """A column that has moved comes first, as a new unit would cause the misses too."""
+    reasons = []
+    moved = _moved_columns(report)
+    if moved:
         reasons.append(
             f"today's customers differ from those that the run learnt from in {joined(moved)}"
         )
+    reasons += [_describe_alarm(alarm) for alarm in report.misses]
     if report.scores and report.scores.moved:
         reasons.append("the churn probabilities are spread differently than they were in training")
     return reasons
@@ -100,14 +161,14 @@ def _outcomes(report: MonitorReport, money: Money) -> list[str]:
         f"{when}, the model expected {report.forecast_churners:,.0f} departures, and there were "
         f"{report.churners:,}."
     ]
-    if report.forecast_churners + report.churners < FEW:
+    if not report.has_enough_leavers:
         paragraphs.append("That is too few to tell whether the model still holds.")
     profits = report.mean_profits
     if profits:
         paragraphs.append(
             "A campaign to everyone worth contacting was forecast to earn "
-            f"{money(profits.forecast)}. Going by who really left, it would have earned "
-            f"{money(profits.realised)}."
+            f"{money(profits.forecast)}. Going by who really left, it would have "
+            f"{earns(money, profits.realised, words=('earned', 'lost'))}."
         )
     if report.contacted:
         paragraphs.append(
@@ -122,13 +183,15 @@ def _answers(report: MonitorReport, money: Money) -> list[Answer]:
         action = Answer(
             DO, short="Keep the model", note="Go on planning with it, and check again next month."
         )
-        certainty = Answer(
-            SURE, short="No sign of a change", note="A small or recent change would not show yet."
-        )
+        standing = _standing(report, money)
+        certainty = Answer(SURE, short=standing.certainty, note=standing.note)
     else:
         action = Answer(DO, short="Retrain the model", note=_RETRAIN)
+        if _moved_columns(report):
+            note = f"{_check_columns(report)} If nothing is wrong, run compare again."
+            action = Answer(DO, short="Check the export, then retrain", note=note)
         certainty = Answer(
-            SURE, short="The change is clear", note="It is too large to be put down to chance."
+            SURE, short="The gap is clear", note="It is too large to be put down to chance."
         )
     return [
         action,

@@ -272,8 +272,8 @@ def plan_figures(summary: PlanSummary) -> dict[str, Figure]:
     if listed.worth_contacting:
         caption = (
             "The customers who bring the most for the money come first, so each addition to the "
-            "budget earns less than the last. Profit stops rising at a budget of "
-            f"{money(listed.useful_budget)}, where it is {money(max(profits))}."
+            f"budget earns less than the last. Above {money(listed.useful_budget)}, the profit "
+            f"stays at {money(max(profits))}, {_plan_verdict.why_no_more(summary)}."
         )
     else:
         caption = "No budget would earn a profit, because nobody is worth contacting."

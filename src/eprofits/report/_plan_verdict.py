@@ -85,6 +85,16 @@ def why_nobody(summary: PlanSummary) -> str:
     return "No offer is expected to earn more than it costs."
 
 
+def why_no_more(summary: PlanSummary) -> str:
+    """What ends the list where the budget does not."""
+    reached = summary.list_summary.limits_reached
+    if "max_contacts" in reached and summary.max_contacts is not None:
+        return f"because the list is limited to {counted(summary.max_contacts, 'contact')}"
+    if "capacity" in reached:
+        return "because an offer is at its capacity"
+    return "because no other contact would pay"
+
+
 def what_interval_covers(explanation: Explanation) -> str:
     return f"It allows for chance, for the model's errors, and for {explanation.doubt}."
 
@@ -104,7 +114,9 @@ def expected_churn(summary: PlanSummary) -> Paragraph:
         covers = f"The forecast covers the {months} after {summary.as_of}, in which"
     else:
         covers = f"The forecast covers the next {months}, in which"
-    leavers = f"{summary.expected_churners:,.0f} of these customers to leave."
+    leavers = (
+        f"{summary.expected_churners:,.0f} of all {summary.customers:,} active customers to leave."
+    )
     if summary.window is None:
         return Diagnostic(
             "forecast-by-retention-curve",
@@ -161,11 +173,12 @@ def _budget(summary: PlanSummary, money: Money) -> list[str]:
     listed = summary.list_summary
     limit = f"The budget of {money.exact(summary.budget)} limits the {summary.budget_on} spend."
     if not listed.marginal_profit:
-        return [f"{limit} A larger budget would earn no more."]
+        return [f"{limit} A larger budget would earn no more, {why_no_more(summary)}."]
     return [
         f"{limit} Each extra {money(100)} of budget would earn about "
         f"{money(100 * listed.marginal_profit)} at first, and less as the budget grows. Above "
-        f"{money(listed.useful_budget)}, a larger budget would earn no more."
+        f"{money(listed.useful_budget)}, a larger budget would earn no more, "
+        f"{why_no_more(summary)}."
     ]
 
 

@@ -5,12 +5,16 @@ The script in ``templates/control.js`` shows them. It fills in each name in brac
 
 from typing import Any, NamedTuple
 
+from scipy.special import ndtri
+
 from eprofits._text import percent
+from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.evaluation._results import Results
 from eprofits.evaluation._segments import whole_customers
 from eprofits.evaluation._sensitivity import RateGrid
 from eprofits.report._brief import period
 from eprofits.report._study_verdict import evaluated_customers, whole_base_in_words
+from eprofits.report._words import INTERVAL
 
 _TITLES = {"accept_rate": "Acceptance rate", "offer_rate": "Offer, as a share of lifetime value"}
 _AT_THESE_RATES = "If {accept_rate} accept an offer that costs {offer_rate} of lifetime value"
@@ -37,12 +41,18 @@ class _Blanks(NamedTuple):
     whole_profit: str
     whole_spend: str
     kept: str
+    span: str
 
 
 _EARNS = _Case(
     _AT_THESE_RATES + ", {model} earns {size}.",
     "The model picks {contacted} customers",
     "To see whether that clearly beats using no model, run again with these rates.",
+)
+_UNPROVEN = _Case(
+    _AT_THESE_RATES + ", no list is shown to pay.",
+    "Do not count on this list",
+    "The model picks {contacted} customers, but what they earn could be chance.",
 )
 _LOSES = _Case(
     _AT_THESE_RATES + ", {model} loses {size}.",
@@ -55,7 +65,7 @@ _EMPTY = _Case(
     "No contact is expected to pay.",
 )
 _CEILING = _EARNS._replace(headline=_AT_THESE_RATES + ", {model} earns at most {size}.")
-_CASES = [_EARNS, _LOSES, _EMPTY, _CEILING]
+_CASES = [_EARNS, _LOSES, _EMPTY, _CEILING, _UNPROVEN]
 
 
 def sliders(results: Results) -> dict[str, Any] | None:
@@ -63,10 +73,13 @@ def sliders(results: Results) -> dict[str, Any] | None:
     if grid is None:
         return None
     factor = results.whole_base.factor
+    beats_chance = results.beats_chance
     cells = []
     for offer in range(len(grid.rates["offer_rate"])):
         accepts = range(len(grid.rates["accept_rate"]))
-        cells.append([_cell(results, grid, (offer, accept), factor) for accept in accepts])
+        cells.append(
+            [_cell(results, grid, (offer, accept), factor, beats_chance) for accept in accepts]
+        )
     model_titles = [candidate.title for candidate in results.candidates]
     return {
         "sliders": {
@@ -97,14 +110,19 @@ def _case_texts(results: Results) -> list[list[str]]:
         ("{profit}", profit_note),
         ("{spend}", cost_note),
         (period_answer.short, period_answer.note),
-        ("Not worked out", "For an interval, run the command again with these rates."),
+        (
+            "{span}",
+            f"This is roughly the {INTERVAL}. For the exact one, run again with these rates.",
+        ),
         ("That {accept_rate} accept the offer", "Nothing has measured this."),
     ]
     shared_texts = [text for answer in answers for text in answer]
     return [[case.headline, _CAUTION, case.action, case.note, *shared_texts] for case in _CASES]
 
 
-def _cell(results: Results, grid: RateGrid, at: tuple[int, int], factor: float) -> list[Any]:
+def _cell(
+    results: Results, grid: RateGrid, at: tuple[int, int], factor: float, beats_chance: bool
+) -> list[Any]:
     """The bars, the number of the case, and the blanks, for one pair of rates."""
     money = results.money
     profits = [totals.profit[at] for totals in grid.redrawn]
@@ -125,11 +143,15 @@ def _cell(results: Results, grid: RateGrid, at: tuple[int, int], factor: float) 
     contacted = float(totals.contacted[at])
     profit = float(totals.profit[at])
     spend = float(totals.spend[at])
+    could_have_won = 1 if results.setup.held_out else len(profits)
+    margin = float(totals.error[at] * ndtri(1 - (1 - CONFIDENCE) / 2 / could_have_won))
     is_ceiling = grid.rates["accept_rate"][at[1]] == 1
     if not contacted:
         case = _EMPTY
     elif profit < 0:
         case = _LOSES
+    elif profit <= margin or not beats_chance:
+        case = _UNPROVEN
     elif is_ceiling:
         case = _CEILING
     else:
@@ -143,5 +165,6 @@ def _cell(results: Results, grid: RateGrid, at: tuple[int, int], factor: float) 
         whole_profit=money(factor * profit),
         whole_spend=money(factor * spend),
         kept=money(kept),
+        span=money.span(profit - margin, profit + margin) if contacted else "Nothing to measure",
     )
     return [bars, _CASES.index(case), list(blanks)]

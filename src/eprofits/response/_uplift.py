@@ -377,8 +377,8 @@ def worth_needed(profit: float, spend: float) -> KeyAssumption:
     note = "The margin and the lifetime behind it are assumptions."
     if profit > 0 and spend > 0:
         note = (
-            f"The campaign still pays if they are worth {spend / (spend + profit):.0%} of what was "
-            "assumed, at the same cost."
+            f"This profit would be gone if they were worth only {spend / (spend + profit):.0%} of "
+            "what was assumed, at the same cost."
         )
     return KeyAssumption("What the customers are worth", note)
 
