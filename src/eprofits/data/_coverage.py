@@ -125,6 +125,8 @@ def find_export_day(
     as_of = stamp if given is None else given
     if as_of is None:
         as_of = _last_day_of_records(subscriptions, end_header, until, last_event)
+        if last_event is None and last_entry is None:
+            _ask_of_passed_ends(subscriptions, as_of, until, end_header)
     if given is None:
         as_of = max(as_of, last_entry or as_of)
         warn_of_assumed_day(as_of)
@@ -199,9 +201,35 @@ def _are_few_departures(subscriptions: pl.DataFrame, last_start: int, until: int
     ended = subscriptions.filter(_END < NEVER)
     if len(ended) >= FEW_ENDS or (ended["end"] > until).any():
         return False
-    years = ended.filter(last_start < _END).select((_END - _START) / 365.25).to_series()
+    return not _look_like_terms(ended.filter(last_start < _END))
+
+
+def _look_like_terms(ended: pl.DataFrame) -> bool:
+    """Whether at least half end on an anniversary. Yearly customers also leave on those days."""
+    years = ended.select((_END - _START) / 365.25).to_series()
     is_anniversary = (years - years.round()).abs() < 0.01
-    return not is_anniversary.all()
+    return bool(2 * is_anniversary.sum() >= len(ended))
+
+
+def _ask_of_passed_ends(subscriptions: pl.DataFrame, as_of: int, until: int, header: str) -> None:
+    """Ends since the last sign-up are departures in a new export, and only plans in an old one.
+
+    They are plans where every row has an end, where most are still to come, or where there are
+    enough to show that they thin out as notices do.
+    """
+    ended = subscriptions.filter(_END < NEVER)
+    passed = ended.filter(_END.is_between(as_of + 1, until))
+    if len(ended) == len(subscriptions) or len(passed) <= (ended["end"] > until).sum():
+        return
+    if len(ended) < FEW_ENDS or _look_like_terms(passed):
+        diagnostics.ask(
+            "ambiguous-as-of",
+            f"Nobody signs up after {date_of(as_of)}, but {header!r} has "
+            f"{counted(len(passed), 'later date')} up to {date_of(passed['end'].sort()[-1])}. The "
+            "file does not tell whether those customers had left when it was exported, or were "
+            "still within a term or a notice period.",
+            SET_AS_OF,
+        )
 
 
 def _refuse_doubtful_day(

@@ -125,17 +125,24 @@ def test_a_joined_table_of_customers_changes_no_subscription():
     assert_history_is_true(result, subscriptions)
 
 
-def test_whole_units_under_a_header_of_cents_are_asked_about():
+@pytest.mark.parametrize(
+    ("times_the_price", "dates_were_rewritten"),
+    [(13, True), (60, True), (25, False), (13, False), (61, False)],
+)
+def test_whole_units_under_a_header_of_cents_are_asked_about(times_the_price, dates_were_rewritten):
     subscriptions, export, _ = export_of("Stripe with plans", without=["currencies"])
-    times = [column.name for column in export if column.dtype.is_integer() and column.max() > 1e9]
-    with_dates = export.with_columns(pl.from_epoch(name).dt.date() for name in times)
-    assert_today_is_true(overview(with_dates, as_of=AS_OF), subscriptions)
-
-    cleaned = with_dates.with_columns(pl.col("plan.amount") // 100 * 13)  # 260 dollars a month
+    cleaned = export.with_columns(pl.col("plan.amount") // 100 * times_the_price)
+    if dates_were_rewritten:
+        times = [cells.name for cells in export if cells.dtype.is_integer() and cells.max() > 1e9]
+        cleaned = cleaned.with_columns(pl.from_epoch(name).dt.date() for name in times)
     with refused("unknown-money-unit"):
         overview(cleaned, as_of=AS_OF)
-    result = overview(cleaned, as_of=AS_OF, billing={"minor_units": False})
-    assert result.mrr == pytest.approx(13 * sum(mrr_by_customer(subscriptions, AS_OF).values()))
+
+    true_mrr = times_the_price * sum(mrr_by_customer(subscriptions, AS_OF).values())
+    answered = overview(cleaned, as_of=AS_OF, billing={"minor_units": False})
+    assert answered.mrr == pytest.approx(true_mrr)
+    with_original = cleaned.with_columns((pl.col("plan.amount") * 100).alias("plan.amount_decimal"))
+    assert overview(with_original, as_of=AS_OF).mrr == pytest.approx(true_mrr)
 
 
 def test_lines_for_different_days_may_not_share_a_row():

@@ -193,6 +193,37 @@ def test_a_unit_amount_that_may_be_in_cents_is_asked_about(sixty):
     assert figures(table, billing={"minor_units": True}) == RIGHT
 
 
+def test_amounts_too_small_for_their_header_of_cents_are_asked_about(sixty):
+    table = sixty.rename({"mrr": "mrr_cents"})
+    with refused("unknown-money-unit"):
+        figures(table)
+    assert figures(table, billing={"minor_units": False}) == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("copies", "last_end"),
+    [(1, None), (1, dt.date(2023, 11, 5)), (1, dt.date(2099, 1, 1)), (5, None)],
+    ids=["all on anniversaries", "but for one", "and one to come", "many"],
+)
+def test_ends_that_may_be_departures_or_yearly_terms_are_asked_about(copies, last_end):
+    """Sales stopped in 2023, and 18 yearly customers have since left at their renewal."""
+    rows = pl.DataFrame({"n": list(range(60)) * copies})
+    joined = pl.when(N < 7).then(pl.date(2022, 1, 3)).otherwise(pl.date(2023, 4, 1))
+    start = joined + pl.duration(days=N * 2)
+    end = pl.when(N < 25).then(start.dt.offset_by("1y"))
+    table = rows.select(
+        customer_id=pl.format("cus_{}", pl.int_range(pl.len())),
+        start_date=start,
+        end_date=end if last_end is None else pl.when(N == 24).then(last_end).otherwise(end),
+        mrr=30,
+    )
+    with refused("ambiguous-as-of"):
+        figures(table)
+    has_notice = last_end is not None and last_end > TODAY
+    assert figures(table, as_of=TODAY)[0] == 35 * copies + has_notice
+    assert figures(table, as_of="2023-08-01")[0] == 53 * copies
+
+
 def test_an_amount_that_grows_with_its_quantity_is_a_total(sixty):
     table = sixty.drop("mrr").with_columns(amount=15 * QUANTITY, quantity=QUANTITY)
     assert figures(table)[1] == 15 * table.filter(END.is_null())["quantity"].sum()

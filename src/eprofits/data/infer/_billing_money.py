@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import narwhals as nw
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from eprofits import diagnostics
 from eprofits._text import counted, listing, words
@@ -32,7 +33,8 @@ _WITHOUT_TAX = r"\b(?:subtotal|net|excl\w*|pre ?tax)\b"
 _COUPON_ID = r"(?:discount )?(?:coupon|discount)(?: (?:id|code))?"
 _DISCOUNTS = ("discount_percent", "discount_share", "discount_amount")
 _LEAST_IN_CENTS = 200  # the usual price, below which minor units would be too little to believe
-_USUAL_CENTS = [50.0, 90.0, 95.0, 99.0]  # in which a price ends
+_LEAST_SURE_IN_CENTS = 1000  # below which a price such as 499 is as likely in whole units
+_USUAL_CENTS = [0.0, 50.0, 90.0, 95.0, 99.0]  # in which a price ends
 _YEARS_PRICE = (9, 12.1)  # in months' prices, since a year often comes with some months free
 _OF_A_LOADER = "_(?:fivetran|sdc|airbyte|dlt)_"  # a column of a warehouse's own
 _RFC_3339 = r"\dT\d\d:.*Z$"
@@ -101,7 +103,8 @@ def settle_money(
     if is_vendors and billing.shape is Shape.SUBSCRIPTIONS and not is_net_or_answered:
         _ask_of_coupons(amounts)
     unit = _find_unit(frame, amounts, terms, billing.shape, layout, economics)
-    minor_units = _has_minor_units(amounts, frame[roles.get("start", header)], layout, is_vendors)
+    start = frame[roles.get("start", header)]
+    minor_units = _has_minor_units(amounts, start, billing.shape, layout, is_vendors)
     if billing.shape is Shape.INVOICES:
         _require_one_period_a_row(frame, roles)
     return replace(billing, columns=terms, minor_units=minor_units), unit
@@ -124,16 +127,25 @@ def _ask_of_coupons(amounts: _Amounts) -> None:
             )
 
 
-def _has_minor_units(amounts: _Amounts, start: pl.Series, layout: Layout, is_vendors: bool) -> bool:
-    if layout.minor_units_named or names_minor_units(amounts.header):
-        return bool(layout.minor_units) if layout.minor_units_named else True
+def _has_minor_units(
+    amounts: _Amounts, start: pl.Series, shape: Shape, layout: Layout, is_vendors: bool
+) -> bool:
+    if layout.minor_units_named:
+        return bool(layout.minor_units)
     values = amounts.values
-    stated = layout.minor_units if is_vendors else None
-    if stated is False or values.is_empty() or (values != values.round()).any():
-        return False
+    is_in_header = names_minor_units(amounts.header)
+    stated = is_in_header or (layout.minor_units if is_vendors else None)
+    if stated is False or values.is_empty():
+        return bool(is_in_header)
     usual = float(np.median(values.to_numpy()))
-    if stated:
-        doubt = _doubt_of_cents(amounts, usual, start)
+    if is_in_header:
+        if usual >= _LEAST_IN_CENTS:
+            return True
+        evidence = f"The header speaks of cents, but its usual value is only {usual:,.0f}"
+    elif (values != values.round()).any() or _were_divided(amounts):
+        return False
+    elif stated:
+        doubt = _doubt_of_cents(amounts, usual, start, shape)
         if doubt is None:
             return True
         evidence = f"{layout.system} writes cents there, but {doubt}"
@@ -152,20 +164,34 @@ def _has_minor_units(amounts: _Amounts, start: pl.Series, layout: Layout, is_ven
     return bool(stated)
 
 
-def _doubt_of_cents(amounts: _Amounts, usual: float, start: pl.Series) -> str | None:
-    """Why someone may have turned a vendor's cents into whole units, if anything suggests it."""
-    if usual < _LEAST_IN_CENTS:
+def _were_divided(amounts: _Amounts) -> bool:
+    """Whether another column still has the same amounts in cents."""
+    for name in amounts.rows.select(cs.numeric()).columns:
+        ratios = (amounts.rows[name] / amounts.values).drop_nulls().round(6).unique().to_list()
+        if ratios == [100] and re.search(r"\b(?:amount|price|cents)\b", words(name)):
+            return True
+    return False
+
+
+def _doubt_of_cents(amounts: _Amounts, usual: float, start: pl.Series, shape: Shape) -> str | None:
+    """Why someone may have turned a vendor's cents into whole units, if anything suggests it.
+
+    No amount proves that they did not: 2900 is as good a price in dollars as in cents.
+    """
+    if usual < _LEAST_SURE_IN_CENTS:
         return f"its usual value is only {usual:,.0f}"
-    values = amounts.values
     is_loaded = any(re.match(_OF_A_LOADER, name.lower()) for name in amounts.rows.columns)
     has_vendors_times = holds_unix_times(start) or (
         start.dtype == pl.String and start.head(100).str.contains(_RFC_3339).any()
     )
-    # In cents, 4.99 has the digits of 499 in whole units, so only larger amounts can tell.
-    is_a_price = (values % 100 == 0) | ((values > 1000) & (values % 100).is_in(_USUAL_CENTS))
-    if is_loaded or has_vendors_times or (usual >= 500 and is_a_price.sum() > len(values) / 2):
-        return None
-    return "this file's dates were rewritten, and its amounts may have been too"
+    if not (is_loaded or has_vendors_times):
+        return "this file's dates were rewritten, and its amounts may have been too"
+    values = amounts.values
+    # Charges have tax and prorations in them, and prices that were bargained over may be anything.
+    has_list_prices = not shape.is_charges and 5 * values.n_unique() <= len(values)
+    if has_list_prices and (values % 100).is_in(_USUAL_CENTS).sum() < len(values) / 2:
+        return "few of its prices end as prices in cents do"
+    return None
 
 
 def _require_one_period_a_row(frame: pl.DataFrame, roles: Mapping[str, str]) -> None:
