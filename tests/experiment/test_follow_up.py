@@ -84,6 +84,37 @@ def test_the_margin_received_is_that_of_the_customers_who_were_kept(tmp_path):
     assert "Money received" in audited.to_html()
 
 
+@pytest.mark.parametrize("downgrades", [False, True])
+def test_a_discount_counts_once_whether_or_not_the_export_shows_it(tmp_path, downgrades):
+    """The offer takes 10 off one month's 40. Some in both groups may also downgrade for good."""
+    first = pl.lit(datetime.date(2025, 3, 1))
+    after = pl.lit(datetime.date(2025, 3, 31))
+    place = pl.int_range(2000) % 1000
+    rows = export().with_columns(
+        off=10.0 * ~LISTED["control"], less=pl.lit(4.0) * (place >= 980) * downgrades
+    )
+    stayers = rows.filter(pl.col("end_date").fill_null(TODAY) > after)
+
+    def received(is_shown):
+        price = pl.col("monthly_revenue") - pl.col("less")
+        periods = [
+            rows.with_columns(end_date=pl.min_horizontal("end_date", first)),
+            stayers.with_columns(
+                start_date=first, end_date=after, monthly_revenue=price - pl.col("off") * is_shown
+            ),
+            stayers.with_columns(start_date=after, monthly_revenue=price),
+        ]
+        path = tmp_path / f"{is_shown}.db"
+        recorded(path, margin=0.5)
+        result = audit(pl.concat(periods).drop("off", "less"), ledger=path, as_of=TODAY).to_dict()
+        assert result["spend"] == 1000 * 2 + 900 * 10
+        return result["follow_up"]["months"][-1]["margin_less_spend"]["estimate"]
+
+    by_hand = 4 * 4000 + 4 * 3600 - 11_000  # counted twice, it would be 4,500 less
+    assert received(is_shown=True) == pytest.approx(by_hand, abs=400)
+    assert received(is_shown=False) == pytest.approx(by_hand, abs=400)
+
+
 def test_without_a_margin_it_shows_the_revenue(tmp_path):
     recorded(tmp_path / "ledger.db", margin=None)
     result = audit(export(), ledger=tmp_path / "ledger.db", as_of=TODAY).to_dict()
