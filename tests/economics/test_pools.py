@@ -1,5 +1,6 @@
 """Capacities for each group, against an integer program that knows nothing of pools."""
 
+import itertools
 import math
 
 import numpy as np
@@ -60,6 +61,27 @@ def test_it_comes_within_a_thousandth_of_the_best_list(name, decimals):
         best = best_by_integer_program(gain, rules)
         assert gain[chosen].sum() == pytest.approx(best, rel=1e-3)
         assert bound >= best * (1 - 1e-6)
+
+
+@pytest.mark.parametrize("budget", [None, 14])
+def test_no_list_of_a_few_customers_is_better(budget):
+    call = Offer("call", capacity=2, capacity_per="owner")
+    limits = Limits([call, Offer("visit", capacity=1, capacity_per="region")], budget)
+    every_list = np.array(list(itertools.product([NOBODY, 0, 1], repeat=8)))
+    gets = every_list[:, None, :] == np.arange(2)[:, None]  # by list, offer and customer
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        gain = rng.normal(10, 8, (2, 8))
+        cost = rng.integers(1, 8, (2, 8)).astype(float)
+        owner, region = rng.integers(0, 2, (2, 8))
+        fits = (gets * cost).sum(axis=(1, 2)) <= (budget or math.inf)
+        for code in range(2):
+            fits &= gets[:, 0, owner == code].sum(axis=1) <= 2
+            fits &= gets[:, 1, region == code].sum(axis=1) <= 1
+        best = every_list[fits][(gets[fits] * gain).sum(axis=(1, 2)).argmax()]
+
+        pools = Pools.from_groups([owner, region])
+        assert allocate(gain, cost, limits.vector(pools), pools).choice.tolist() == best.tolist()
 
 
 def test_a_customer_goes_to_the_pool_that_has_no_good_second_choice():
