@@ -105,10 +105,12 @@ def find_export_day(
     given: int | None,
     last_event: int | None,
     last_entry: int | None = None,
+    states_terms: bool = False,
 ) -> tuple[pl.DataFrame, int]:
     """Return the subscriptions, with ``NEVER`` for an end that stands for none, and the day.
 
-    ``last_entry`` is the last day of whatever else the export records, such as a renewal.
+    ``last_entry`` is the last day of whatever else the export records, such as a renewal. If it
+    states its contracts' terms, an end that is still to come is no surprise.
     """
     until = today() if given is None else given
     stamp = _stamped_end(subscriptions, until)
@@ -131,7 +133,7 @@ def find_export_day(
         as_of = max(as_of, last_entry or as_of)
         warn_of_assumed_day(as_of)
     ending_later = int(subscriptions["end"].is_between(as_of + 1, NEVER - 1).sum())
-    if ending_later:
+    if ending_later and not states_terms:
         diagnostics.warn(
             "end-date-not-passed",
             f"{end_header!r} is after {date_of(as_of)} for "

@@ -121,8 +121,9 @@ def rule_in_words(results: Results) -> str:
     rule = results.setup.simple_rule
     if rule.column is None:
         return f"contact {contacted_by(results, rule.description)}"
-    order = ", the most valuable first" if results.setup.limits.scarce else ""
-    return f"contact if {rule.description}{order}"
+    if results.setup.limits.scarce:
+        return f"contact if {rule.description}, starting with {_most_valuable(results)}"
+    return f"contact if {rule.description}"
 
 
 def contacted_by(results: Results, baseline: str) -> str:

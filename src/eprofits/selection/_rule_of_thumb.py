@@ -1,8 +1,8 @@
 """What a sensible person does without a model: contact the most valuable of those who are due.
 
-As a model, that rule knows only how many usually leave among customers who are as near a renewal.
-A plan then orders them by value, as it does for any model. It is the default, which a model must
-clearly beat in the cross-validation.
+As a model, that rule knows only how many usually leave among customers of the same standing: due
+or not, on a contract or not, under notice or past due. A plan then orders them by value, as it does
+for any model. It is the default, which a model must clearly beat in the cross-validation.
 """
 
 from collections.abc import Collection
@@ -12,7 +12,7 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits.data.history._columns import ANNIVERSARY
+from eprofits.data.history._columns import ANNIVERSARY, DUE, NOTICE, PAST_DUE, TERM
 from eprofits.models._calibration import shift_to_total
 from eprofits.models._group_rates import GroupRates
 
@@ -24,7 +24,9 @@ _NOT_DUE = 0.1  # of the overall rate of leaving
 
 def renewal_rule(features: Collection[str], horizon: int) -> GroupRates:
     """The rule for a history, on those of its columns that may be learnt from."""
-    cuts = {ANNIVERSARY: [horizon]}
+    cuts = {DUE: [1], TERM: [2], NOTICE: [1], PAST_DUE: [1]}  # a term of 1 month is no contract
+    if DUE not in features:  # where the export shows no terms, yearly ones are the likeliest
+        cuts[ANNIVERSARY] = [horizon]
     return GroupRates({name: cuts[name] for name in cuts if name in features})
 
 
@@ -40,8 +42,12 @@ def clearly_beats(model: Floats, rule: Floats, y: Bools, groups: Indices | None)
     Profit would be a far noisier judge, as it turns on a few large accounts. ``groups`` numbers
     the customers where they have several rows.
     """
-    # The model's calibration has seen how many left in these rows, so the rule is told that too.
-    rule = shift_to_total(rule, float(model.sum()))
+    # Only the order within each of the rule's groups is news. The model's own levels would flatter
+    # it, because its calibration has seen how many left in these rows.
+    model = model.copy()
+    for rate in np.unique(rule):
+        rows = rule == rate
+        model[rows] = shift_to_total(model[rows], float(rule[rows].sum()))
     lead = _log_likelihood(model, y) - _log_likelihood(rule, y)
     if groups is not None:
         _, customer = np.unique(groups, return_inverse=True)

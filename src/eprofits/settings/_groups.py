@@ -227,8 +227,8 @@ class Training(Time):
         default=("logit", "rf", "lgbm"),
         section=HelpSection.TRAINING,
         metavar="A,B",
-        help="The built-in models to try; for a history, also hazard. Others include gbc, xgb, "
-        "cbc, ebm, cslogit and csboost.",
+        help="The built-in models to try; for a history, also hazard and rule, the rule of thumb. "
+        "Others include gbc, xgb, cbc, ebm, cslogit and csboost.",
         python_help="Also a dict from a name to a built-in name, an estimator, an ``(estimator, "
         "grid)`` pair or a :class:`Family`.",
     )

@@ -66,6 +66,7 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
         given=reading.as_of,
         last_event=reading.last_event,
         last_entry=_last_entry(rows, signed_up),
+        states_terms="contract_months" in reading.billing.columns,
     )
     rows = rows.with_columns(end=pl.when(is_to_come).then(_END).otherwise(dated["end"]))
     rows = _drop_undated_churners(_date_departures(rows, as_of), reading)

@@ -22,7 +22,7 @@ from eprofits.data._headers import (
     same_header,
 )
 from eprofits.data._identifiers import FEW_LEVELS, NEARLY_ALL, is_serial
-from eprofits.data.history._columns import CLOCKS, DURATION, EVENT
+from eprofits.data.history._columns import CLOCKS, DURATION, EVENT, NOTICE, PAST_DUE, TERM
 from eprofits.data.history._panel import Panel
 from eprofits.data.infer._target_leakage import leaks_in_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
@@ -42,8 +42,9 @@ _NEVER_FEATURES = {
     "group": "it says which rows belong together",
     "id": "it is the id",
 }
-# A group of rows that are all churners is suspect from this size, and a leak from this share.
+_COUNTED_FROM_DATES = (*CLOCKS, TERM, NOTICE, PAST_DUE)  # as they were known at each cut-off
 _FEWEST_TO_SHOW_A_LEAK = 10  # rows of a history that a departure follows
+# A group of rows that are all churners is suspect from this size, and a leak from this share.
 _PURE_ROWS = 20
 _PURE_SHARE_OF_CHURNERS = 0.2
 
@@ -160,7 +161,7 @@ def _screen_panel(panel: Panel, rows: Any, keep: Sequence[str]) -> Screening:
     kept = [column for name in keep for column in same_header(name, inputs.columns)]
     y = panel.y[rows]
     # A renewal date may foretell nearly every departure, and a few leavers stand out by chance.
-    trusted = CLOCKS if y.sum() >= _FEWEST_TO_SHOW_A_LEAK else inputs.columns
+    trusted = _COUNTED_FROM_DATES if y.sum() >= _FEWEST_TO_SHOW_A_LEAK else inputs.columns
     screening = screen(inputs, y, excluded={}, keep=kept, trusted=trusted)
     excluded = dict(panel.excluded)
     for name, reason in screening.excluded.items():
