@@ -9,7 +9,7 @@ import pytest
 
 from eprofits import Economics, Offer, evaluate, plan
 from eprofits.response._belief import RateBelief, RateSource
-from eprofits.run._format import read_offer, write_offer
+from eprofits.run._stored_offer import read_offer, write_offer
 from eprofits.settings._economics import Assumptions
 from messages import refused
 

@@ -1,7 +1,5 @@
 """A project keeps the terms of its offers and its key accounts from month to month."""
 
-from pathlib import Path
-
 import polars as pl
 import pytest
 from projects import JULY, export_on, listed, refresh, update_on
@@ -38,4 +36,4 @@ def test_every_update_keeps_to_what_init_was_told(empty):
         assert set(contacts.filter(stratum="key")["customer_id"]) == keys & listed(updated.list)
         assert not keys & listed(updated.list.with_name("contacts-control.csv"))
     assert updated.to_dict()["audit"]["key_accounts"] > 0
-    assert "key accounts" in Path("retention/audit.html").read_text()
+    assert "key accounts" in updated.pages["audit"].read_text()

@@ -10,17 +10,13 @@ from eprofits._money import Money
 from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
 from eprofits.api._outcome_sources import (
-    export_of_list,
-    margin_of_list,
     names_currency,
     outcomes_of_ledger,
     outcomes_of_list,
     read_outcomes,
     stated_day,
-    table_of,
 )
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._plan import Plan
 from eprofits.api._result import PageResult, check_page_output
 from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import audit_list
@@ -66,6 +62,10 @@ def audit(settings: AuditSettings) -> Audit:
 
 
 def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
+    # These bring scikit-learn with them, which the audit of a ledger is spared.
+    from eprofits.api._list_sources import export_of_list, margin_of_list, table_of
+    from eprofits.api._plan import Plan
+
     sources = [table_of(settings.contacts)]
     if settings.control_in is not None:
         sources.append(table_of(settings.control_in))

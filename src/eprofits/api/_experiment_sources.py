@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
+from eprofits.api._list_sources import run_of_campaign, run_of_list, table_of
 from eprofits.api._outcome_sources import (
     join_to_outcomes,
     names_currency,
@@ -17,10 +18,7 @@ from eprofits.api._outcome_sources import (
     outcomes_of_list,
     read_cells,
     read_outcomes,
-    run_of_campaign,
-    run_of_list,
     stated_day,
-    table_of,
 )
 from eprofits.data.joins._joined_source import join_tables, open_source
 from eprofits.diagnostics import InputError

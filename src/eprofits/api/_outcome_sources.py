@@ -1,43 +1,34 @@
-"""The lists and the outcomes that audit and learn are given, and the schema that reads them."""
+"""The outcomes that audit and learn are given, and the schema that reads them."""
 
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
-from eprofits import _progress
-from eprofits.api._plan import Plan, assignments_of, run_behind
-from eprofits.api._result import run_of
 from eprofits.data._export import Export
-from eprofits.data._export_pair import EarlierExport, exports_of_run
+from eprofits.data._export_pair import EarlierExport
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import looks_like_label, resolve_column, same_header
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.infer._departures import propose_departure_schema
 from eprofits.data.joins._joined_source import join_tables
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
 from eprofits.experiment._outcome_checks import check_outcomes
 from eprofits.experiment._outcome_rows import OutcomeColumns, read_leaving_dates, read_rows
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._dates import as_date
 from eprofits.io._named_tables import table_name
-from eprofits.io._paths import is_path, local_path
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._exports import recorded_exports
-from eprofits.ledger._ledger import Campaign, Ledger
-from eprofits.ledger._list_guessing import find_run, guess_ids
-from eprofits.run._run import Run
-from eprofits.run._storage import economics_behind, export_behind, load_run
+from eprofits.ledger._ledger import Ledger
+from eprofits.ledger._list_guessing import guess_ids
 from eprofits.run._stored_schema import read_history_schema
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._experiments import AuditSettings, LearnSettings
@@ -45,14 +36,6 @@ from eprofits.settings._groups import File
 from eprofits.settings._option import field_values
 
 _Settings: TypeAlias = AuditSettings | LearnSettings
-_USE_NEWER_RUN = (
-    "To go on with a run that was trained since, name it with `run=` and pass `accept_changes=`."
-)
-
-
-def table_of(source: Any) -> Any:
-    """A Plan stands for its list, with the control group."""
-    return assignments_of(source) if isinstance(source, Plan) else source
 
 
 def read_cells(source: Any, settings: File) -> RawTable:
@@ -101,91 +84,6 @@ def stated_day(settings: _Settings) -> datetime.date | None:
             hint="Give the day on which the outcomes were exported.",
         )
     return day
-
-
-# The run that made a list
-
-
-def _named_run(list_run: str | None, settings: LearnSettings) -> Run:
-    """``list_run`` is the key of the run that made the list, if that is known."""
-    run = run_of(settings.run)
-    if list_run not in (None, run.key) and not settings.accept_changes:
-        raise InputError(
-            f"The list was made by {list_run}, and not by the run in `run=`, which is {run.key}. "
-            "Later plans would take their risks and values from that run, and those may differ "
-            "from the campaign's.",
-            code="list-of-another-run",
-            hint=("Name the run that made the list.", _USE_NEWER_RUN),
-        )
-    return run
-
-
-def run_of_campaign(ledger: Ledger, campaign: Campaign, settings: LearnSettings) -> Run | None:
-    if settings.run is not None:
-        return _named_run(campaign.run, settings)
-    recorded = ledger.run_folder(campaign)
-    if recorded is None:
-        return None
-    folder = find_run(campaign.run, folders=[recorded, ledger.folder, Path()])
-    if folder is None:
-        raise InputError(
-            f"The run that made campaign {campaign.campaign} is no longer in {str(recorded)!r}. "
-            "Without it, later plans would not value customers as that campaign did.",
-            code="run-replaced",
-            hint=("If you have moved or copied that run, name it with `run=`.", _USE_NEWER_RUN),
-        )
-    _progress.say(f"Risks and values will come from the run in {str(folder)!r}.")
-    return load_run(folder)
-
-
-def run_of_list(source: Any, contacts: ContactList, settings: LearnSettings) -> Run | None:
-    if settings.run is not None:
-        return _named_run(contacts.run, settings)
-    if isinstance(source, Plan):
-        return run_behind(source)
-    folder = _folder_of_run(source, contacts)
-    if folder is None:
-        return None
-    _progress.say(f"The list was made by the run in {str(folder)!r}.")
-    return load_run(folder)
-
-
-def export_of_list(
-    source: Any, contacts: ContactList, named: Any
-) -> tuple[Schema | None, list[EarlierExport]]:
-    """How the list's run read its export, and what that said. An audit needs no model."""
-    if named is None and not isinstance(source, Plan):
-        folder = _folder_of_run(source, contacts)
-        if folder is None:
-            return None, []
-        schema, summary = export_behind(folder)
-        return schema, exports_of_run(summary)
-    run = run_behind(source) if named is None else run_of(named)
-    return run.schema, run.earlier_exports()
-
-
-def margin_of_list(source: Any, contacts: ContactList, named: Any) -> float | None:
-    """That of the list's run, if its values came from revenue and one margin for everyone."""
-    if named is None and not isinstance(source, Plan):
-        folder = _folder_of_run(source, contacts)
-        if folder is None:
-            return None
-        economics = economics_behind(folder)
-    else:
-        economics = (run_behind(source) if named is None else run_of(named)).economics.get_params()
-    if economics["clv"] or isinstance(economics["margin"], str):
-        return None
-    return float(economics["margin"])
-
-
-def _folder_of_run(source: Any, contacts: ContactList) -> Path | None:
-    if not contacts.run:
-        return None
-    folders = [local_path(source).parent] if is_path(source) else []
-    return find_run(contacts.run, folders=[*folders, Path()])
-
-
-# Outcomes
 
 
 def outcomes_of_list(
@@ -255,7 +153,7 @@ def _read_outcomes(
     schema = None if stored is None else _stored_schema(stored, export, named, settings)
     if schema is not None:
         return replace(table, departures=schema.read_departures(Export(cells, id), options))
-    schema = propose_departure_schema(cells, _inference_settings(id, named, stored, settings))
+    schema = _propose_schema(cells, id, named, stored, settings)
     if schema is not None:
         departures = schema.read_departures(Export(cells, id), options)
         if not schema.billing.shape.is_charges:  # only a run knows the units of its amounts
@@ -306,14 +204,22 @@ def _stored_schema(
     return schema if schema.finds_dates_in(export) else None
 
 
-def _inference_settings(
-    id: str, named: Mapping[str, str], stored: HistorySchema | None, settings: _Settings
-) -> HistorySettings:
-    """What compare would be told. Under other headers, a customer may stay away as long."""
+def _propose_schema(
+    cells: RawTable,
+    id: str,
+    named: Mapping[str, str],
+    stored: HistorySchema | None,
+    settings: _Settings,
+) -> HistorySchema | None:
+    """As compare would. Under other headers, a customer may stay away as long."""
+    # These bring scikit-learn with them, which the usual audit of a ledger is spared.
+    from eprofits.data.infer._departures import propose_departure_schema
+    from eprofits.economics._economics import Economics
+
     grace = settings.grace
     if grace is None and stored is not None:
         grace = stored.grace
-    return HistorySettings(
+    of_history = HistorySettings(
         id=id,
         start=named.get("start"),
         end=named.get("end"),
@@ -327,3 +233,4 @@ def _inference_settings(
         else settings.exchange_rates,
         economics=Economics(revenue=named.get("revenue")),
     )
+    return propose_departure_schema(cells, of_history)

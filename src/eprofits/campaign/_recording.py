@@ -31,7 +31,7 @@ from eprofits.io.database._sql_source import SqlSource
 from eprofits.ledger._exports import export_as_text
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
 from eprofits.ledger._list_reader import read_part
-from eprofits.run._format import write_offer
+from eprofits.run._stored_offer import write_offer
 from eprofits.run._stored_schema import write_history_schema
 from eprofits.settings._campaigns import PlanSettings
 

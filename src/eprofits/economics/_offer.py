@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,11 @@ from eprofits._records import Record
 from eprofits._text import counted, months_text, setting
 from eprofits._validation import LARGEST, as_amounts, number, whole_number
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS, COST_TERMS, Unstated
+
+if TYPE_CHECKING:  # which brings scikit-learn with it
+    from eprofits.economics._unit_economics import DefaultTerms
 
 _RANGES = {
     "cost": (0, LARGEST),
@@ -196,7 +198,9 @@ def _costs_in_force(offer: Offer, default: Mapping[str, Any]) -> dict[str, Any]:
     return costs
 
 
-def full_terms(offer: Offer, default: DefaultTerms, accept_rate: float | str | None) -> OfferTerms:
+def full_terms(
+    offer: Offer, default: "DefaultTerms", accept_rate: float | str | None
+) -> OfferTerms:
     costs = _costs_in_force(offer, vars(default))
     offer_rate = offer.offer_rate if states_price(offer) else costs["offer_rate"]
     if offer.contact_cost is not None:

@@ -15,7 +15,7 @@ from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.ledger._contact_list import SCHEMA, ContactList
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.ledger._list_reader import migrate
-from eprofits.run._format import read_offer
+from eprofits.run._stored_offer import read_offer
 
 COLUMNS: dict[str, Any] = {
     # The assignment

@@ -33,7 +33,7 @@ from eprofits.report._follow_up import follow_up_table, postponement_sentence, r
 from eprofits.report._ledger_page import awaited, campaign_table
 from eprofits.report._tables import GROUP_SIZES, SHARE, Column, TextTable, rows_by_offer, tabulate
 from eprofits.report._words import INTERVAL, in_which_currency, points, within
-from eprofits.response._uplift import worth_needed
+from eprofits.response._key_assumption import worth_needed
 
 _EARNED = "What did it earn?"
 _COST = "What did it cost?"

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from eprofits._money import Money
 from eprofits._text import months_text
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._value_model import ValueModel
 from eprofits.report._tables import TextTable
 from eprofits.report._words import INTERVAL, sentence
+from eprofits.response._key_assumption import KeyAssumption
 
-if TYPE_CHECKING:  # which brings the models with it
-    from eprofits.response._offer_response import KeyAssumption
+if TYPE_CHECKING:  # which brings scikit-learn with it
+    from eprofits.economics._value_model import ValueModel
 
 # A paragraph that advises an option has that advice as a hint, which the demo can leave out.
 Paragraph: TypeAlias = str | Diagnostic
@@ -80,7 +80,7 @@ def as_listed(terms: Collection[int | None]) -> Answer:
     return Answer(PERIOD, short=sentence(" or ".join(lengths)), note=note)
 
 
-def period(value_model: ValueModel, horizon: float | None, opening: str = "") -> Answer:
+def period(value_model: "ValueModel", horizon: float | None, opening: str = "") -> Answer:
     """``opening`` takes the place of the note's usual first sentence."""
     opening = opening or "The margin of kept customers comes in over that time."
     if horizon:
@@ -100,5 +100,5 @@ def how_sure(money: Money, low: float, high: float, covers: str) -> Answer:
     )
 
 
-def most_assumed(assumption: "KeyAssumption") -> Answer:
+def most_assumed(assumption: KeyAssumption) -> Answer:
     return Answer(ASSUMED, short=assumption.name, note=assumption.note)

@@ -41,7 +41,8 @@ from eprofits.report._words import (
     return_on_spend,
     within,
 )
-from eprofits.response._uplift import GROUPS_NOT_ALIKE, LEARNT, worth_needed
+from eprofits.response._key_assumption import worth_needed
+from eprofits.response._uplift import GROUPS_NOT_ALIKE, LEARNT
 
 _FINDINGS = {1: "Helps", 0: "Not clear", -1: "Does harm"}
 

@@ -8,7 +8,7 @@ from eprofits._text import joined, months_text, percent, setting
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._offer import OfferTerms
 from eprofits.response._belief import PRIOR_RATE, RateBelief, RateSource
-from eprofits.response._offer_response import KeyAssumption
+from eprofits.response._key_assumption import KeyAssumption
 
 _WHO = "customers who would have left"
 _ACCEPT = "accept the offer and stay"

@@ -23,6 +23,7 @@ from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._belief import AuditedRate, BelievedRate
+from eprofits.response._key_assumption import KeyAssumption
 from eprofits.risk._risk_model import RiskForecast
 
 
@@ -118,13 +119,6 @@ class PlanFacts:
     break_even_accept_rate: float | None
     profit: float
     spend: float
-
-
-class KeyAssumption(NamedTuple):
-    """The assumption that a result hangs on most."""
-
-    name: str
-    note: str
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,11 @@ from eprofits.metrics._payoffs import Payoffs
 from eprofits.models import ResponseModel
 from eprofits.response._acceptance_effects import SMALL_HOLDOUT
 from eprofits.response._belief import PRIOR_SPREAD, BelievedRate, Z
+from eprofits.response._key_assumption import worth_needed
 from eprofits.response._offer_response import (
     ChosenOffers,
     Evidence,
     Explanation,
-    KeyAssumption,
     MeasuredRate,
     OfferRequest,
     PlanFacts,
@@ -370,17 +370,6 @@ class UpliftEffects:
             assumptions=assumptions,
             instead_of_audit=instead_of_audit,
         )
-
-
-def worth_needed(profit: float, spend: float) -> KeyAssumption:
-    """Once the response has been measured, what is left to assume is its worth."""
-    note = "The margin and the lifetime behind it are assumptions."
-    if profit > 0 and spend > 0:
-        note = (
-            f"This profit would be gone if they were worth only {spend / (spend + profit):.0%} of "
-            "what was assumed, at the same cost."
-        )
-    return KeyAssumption("What the customers are worth", note)
 
 
 def match_offers_to_arms(offers: Sequence[Offer], arms: Sequence[str]) -> dict[str, Offer]:

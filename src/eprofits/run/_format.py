@@ -13,7 +13,6 @@ from eprofits.data._schema import Schema
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
-from eprofits.economics._offer import Offer, OfferOnDefaultCosts, spares_unstated_costs
 from eprofits.economics._valuation import ValueScale
 from eprofits.models import HazardClassifier, ResponseModel
 from eprofits.models._calibration import Calibration
@@ -24,6 +23,7 @@ from eprofits.risk._risk_model import RiskModel
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._survival_curves import SurvivalCurves
 from eprofits.run._run import Provenance
+from eprofits.run._stored_offer import StoredOffer, read_offer, write_offer
 from eprofits.run._stored_retention import read_retention, write_retention
 from eprofits.run._stored_schema import (
     StoredDates,
@@ -62,60 +62,6 @@ def write_value_scale(scale: ValueScale | None) -> StoredValueScale | None:
 
 def read_value_scale(stored: StoredValueScale | None) -> ValueScale | None:
     return None if stored is None else ValueScale(factor=stored["factor"], column=stored["column"])
-
-
-class StoredOffer(TypedDict):
-    name: str
-    cost: float | str | None
-    offer_rate: float | str | None
-    contact_cost: float | str | None
-    accept_rate: float | str | None
-    capacity: int | None
-    # These are stored only where they are set.
-    discount: NotRequired[float | str]
-    months: NotRequired[float]
-    capacity_per: NotRequired[str]
-    only: NotRequired[str]
-    only_stated_costs: NotRequired[bool]  # if it leaves out a cost, and is spared the paper's
-
-
-def write_offer(offer: Offer) -> StoredOffer:
-    stored: StoredOffer = {
-        "name": offer.name,
-        "cost": offer.cost,
-        "offer_rate": offer.offer_rate,
-        "contact_cost": offer.contact_cost,
-        "accept_rate": offer.accept_rate,
-        "capacity": offer.capacity,
-    }
-    if offer.discount is not None and offer.months is not None:
-        stored["discount"] = offer.discount
-        stored["months"] = offer.months
-    if offer.capacity_per is not None:
-        stored["capacity_per"] = offer.capacity_per
-    if offer.only is not None:
-        stored["only"] = offer.only
-    if spares_unstated_costs(offer):
-        stored["only_stated_costs"] = True
-    return stored
-
-
-def read_offer(stored: StoredOffer) -> Offer:
-    offer = Offer(
-        stored["name"],
-        cost=stored["cost"],
-        offer_rate=stored["offer_rate"],
-        contact_cost=stored["contact_cost"],
-        accept_rate=stored["accept_rate"],
-        capacity=stored["capacity"],
-        discount=stored.get("discount"),
-        months=stored.get("months"),
-        capacity_per=stored.get("capacity_per"),
-        only=stored.get("only"),
-    )
-    if spares_unstated_costs(offer) and not stored.get("only_stated_costs"):
-        return OfferOnDefaultCosts(**vars(offer))
-    return offer
 
 
 class StoredLimits(TypedDict):
