@@ -65,6 +65,9 @@ def _profit(together: AuditResult, money: Money) -> list[Answer]:
     elif together.forecast_profit < profit.low:
         place = "below it"
     note = f"The {INTERVAL} is {money.span(profit.low, profit.high)}. The forecast lies {place}."
+    if together.key_accounts:
+        left_out = counted(together.key_accounts, "contact")
+        note += f" Both leave out {left_out} with key accounts, which have no control group."
     return [forecast, Answer("Measured profit", money(profit.estimate), note)]
 
 
