@@ -155,7 +155,7 @@ def test_an_audit_names_the_offer_that_failed(visit, chosen, outcomes, folder):
     for audited in (audit(chosen, outcomes), pooled):
         page = visit(audited)
         look_over(page)
-        cash, failed = page.locator(".caution").all_inner_texts()
+        failed, cash = page.locator(".caution").all_inner_texts()
         assert "not cash received" in cash
         assert failed.startswith("The offer 'call' fell short of its forecast")
         assert answers(page)[2:4] == [f"€{audited.to_dict()['spend']:,.0f}", "36 months"]

@@ -23,6 +23,7 @@ from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._effect_groups import EffectGroup
 from eprofits.experiment._intervals import Estimate
+from eprofits.experiment._learning_task import Imbalance
 from eprofits.experiment._policy_evaluation import (
     Effect,
     LearntOffer,
@@ -80,6 +81,7 @@ def test_a_kept_model_is_praised_only_as_far_as_its_figures_go(figures, ending, 
     brief = monitored(*figures)
     assert brief.headline.endswith(ending)
     assert answer(brief, SURE).short == certainty
+    assert ("for now" in answer(brief, DO).short) == ("for now" in brief.headline)
 
 
 def test_forecasts_that_were_not_checked_are_not_said_to_hold():
@@ -104,7 +106,9 @@ def test_a_column_in_another_unit_is_blamed_before_the_misses_that_it_causes():
         inputs=[Shift("revenue", 9.0, True), Shift("plan", 0.0, False)],
         misses=[CalibrationAlarm("plan", "basic", 3, 100, 300)],
     )
+    assert brief.headline.startswith("Check the export before you retrain")
     assert brief.headline.endswith("in 'revenue'.")
+    assert brief.sentences[1].startswith("That may be why 300 customers whose 'plan' was basic")
     assert answer(brief, DO).note.startswith("First check the unit and the meaning of 'revenue'.")
 
 
@@ -196,13 +200,13 @@ def group(rule, fall, margin, stands_out):
     return EffectGroup(rule, 0.5, fall, around(fall, margin).interval, stands_out)
 
 
-def learnt(fall, margin, groups=(), profit=0, customers=4000):
+def learnt(fall, margin, groups=(), profit=0, customers=4000, by_risk=(), imbalances=()):
     """The learnt policy contacts half of the customers if it has a profit, and else nobody."""
     contacted = customers // 2 if profit else 0
     policies = [
         policy("nobody"),
         policy("everyone: gift", 1e5 * fall, 1e5 * margin, customers, offer="gift"),
-        policy("risk"),
+        policy("risk", *by_risk),
         policy("learnt", profit, profit / 2, contacted),
     ]
     evaluation = record(
@@ -217,7 +221,8 @@ def learnt(fall, margin, groups=(), profit=0, customers=4000):
         worth_contacting=contacted,
         customers_needed=_customers_needed(policies, customers),
     )
-    return learning_brief(evaluation, TASK, folds=5, warnings=[], money=MONEY)
+    task = SimpleNamespace(**vars(TASK) | {"imbalances": imbalances})
+    return learning_brief(evaluation, task, folds=5, warnings=[], money=MONEY)
 
 
 def test_harm_to_everyone_is_the_headline_and_is_not_put_down_to_a_group():
@@ -232,6 +237,19 @@ def test_harm_to_everyone_is_the_headline_and_is_not_put_down_to_a_group():
     )
     assert "region" not in " ".join(brief.sentences)
     assert answer(brief, SURE).short == "-$12,000 to -$8,000"
+
+
+def test_a_harmful_offer_is_not_to_be_tried_on_more_customers():
+    brief = learnt(-0.1, 0.02, by_risk=(-100, 900, 300))
+    assert answer(brief, DO).short == "Contact nobody"
+
+
+def test_nothing_is_stated_as_fact_of_groups_that_were_not_alike():
+    unlike = Imbalance(code="unlike", finding="It was not random", detail="age.", hint=("Look.",))
+    brief = learnt(-0.1, 0.02, imbalances=[unlike])
+    assert "harm" not in first_screen(brief)
+    before_any_claim = " ".join(brief.sentences).partition("Contact nobody")[0]
+    assert "true only if the groups were alike" in before_any_claim
 
 
 def test_an_offer_with_no_effect_is_said_to_harm_no_group():

@@ -38,7 +38,7 @@ from eprofits.response._key_assumption import worth_needed
 _EARNED = "What did it earn?"
 _COST = "What did it cost?"
 _NOT_CASH = (
-    "This profit is the lifetime value of the customers who were kept, less the spend. It is not "
+    "The profit is the lifetime value of the customers who were kept, less the spend. It is not "
     "cash received: the money has been spent, and the value comes in over the months ahead."
 )
 _ASSUMPTIONS = (
@@ -67,7 +67,7 @@ def audit_brief(
         verdict.append(" ".join(notes))
     cautions = [_offer_result(offer, money) for offer in _failed_offers(audit)]
     if audit.incremental_profit or audit.profit_bounds:
-        cautions.insert(0, _NOT_CASH)
+        cautions.append(_NOT_CASH)
     cautions += [postponement_sentence(entry) for entry in audit.postponement if entry.postpones]
     cautions += [_own_rate(large) for large in audit.large_accounts if large.differ]
     tables = [_offer_table(audit, money)]
@@ -225,8 +225,8 @@ def _acceptance(measured: Estimate, assumed: float, offers: int) -> str:
     if measured.low < 0:
         limits = f"{INTERVAL} from some harm up to {SHARE(measured.high)}"
     return (
-        f"That means that {subject} kept {SHARE(measured.estimate)} of the contacted customers who "
-        f"would have left ({limits}). {plan}"
+        f"Of the contacted customers who would have left, {subject} kept "
+        f"{SHARE(measured.estimate)} ({limits}). {plan}"
     )
 
 

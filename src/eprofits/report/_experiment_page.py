@@ -61,11 +61,8 @@ def learning_brief(
         why = "The groups differ in more than their offers, so plan refuses this run."
         advice = advice._replace(action=Answer(DO, "Do not act on this yet", why))
         harmful = []
-    verdict = [
-        *imbalance_paragraphs(task.imbalances),
-        *advice.paragraphs,
-        *leads(evaluation, money),
-    ]
+    verdict = [*imbalance_paragraphs(task.imbalances), *advice.paragraphs]
+    verdict += leads(evaluation, money)
     verdict += [
         effect_of_offer(effect, unit) for effect in evaluation.effects if effect not in harmful
     ]
@@ -154,14 +151,15 @@ def _certainty(evaluation: PolicyEvaluation, advised: Policy, money: Money) -> A
 
 
 def _period(task: LearningTask) -> Answer:
-    horizon = task.sample.horizon
+    valuation = unit_economics(task.basis.customers.economics).valuation
+    horizon = task.sample.horizon or valuation.window
     span = months_text(horizon) if horizon else "the time that your file covers"
     follow_up = f"Outcomes were counted over {span}."
     if task.sample.outcome:
         return Answer(PERIOD, "That of the experiment", follow_up)
     if task.values_are_listed:
         return AS_LISTED
-    term = unit_economics(task.basis.customers.economics).valuation.term
+    term = valuation.term
     period = f"The next {months_text(term)}" if term else "Customers' lifetimes"
     return Answer(
         PERIOD, period, f"The margin of kept customers comes in over that time. {follow_up}"

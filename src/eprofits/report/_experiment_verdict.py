@@ -89,6 +89,8 @@ def recommend(evaluation: PolicyEvaluation, money: Money) -> Recommendation:
         return Recommendation(paragraphs, Answer(DO, f"Test {title!r} again", by_chance), best)
 
     needed = evaluation.customers_needed
+    if all(effect.sign < 0 for effect in evaluation.effects):
+        needed = None  # more customers would only be harmed
     if _found_nothing(evaluation):
         advised = evaluation.policy(NOBODY)
         paragraphs = [
@@ -225,4 +227,5 @@ def imbalance_paragraphs(imbalances: Sequence[Imbalance]) -> list[str]:
         return []
     first, *others = imbalances
     sentences = [f"{first.finding}.", f"In detail: {first.explanation}"]
-    return sentences + [imbalance.warning.text for imbalance in others]
+    sentences += [imbalance.warning.text for imbalance in others]
+    return [*sentences, "What follows would be true only if the groups were alike after all."]

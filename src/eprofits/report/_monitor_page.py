@@ -14,7 +14,6 @@ from eprofits.report._words import earns, in_which_currency
 from eprofits.risk._drift import LARGE_SHIFT
 
 _INPUTS_SHOWN = 8  # besides any that moved
-_RETRAIN = "Run compare again on the latest export."
 _SHORTFALL = 0.5  # the share of its forecast below which a campaign's profit is a miss
 
 
@@ -44,6 +43,7 @@ class _Standing(NamedTuple):
     headline: str
     certainty: str
     note: str
+    is_doubtful: bool = True
 
 
 def _standing(report: MonitorReport, money: Money) -> _Standing:
@@ -53,6 +53,7 @@ def _standing(report: MonitorReport, money: Money) -> _Standing:
             f"{keep}: it scores today's customers like those that it learnt from.",
             "Its forecasts are not checked",
             "Only the customers' columns could be compared.",
+            is_doubtful=False,
         )
     expected = WHOLE(report.forecast_churners)
     departures = f"{counted(report.churners, 'customer')} left where it expected {expected}"
@@ -81,6 +82,7 @@ def _standing(report: MonitorReport, money: Money) -> _Standing:
         f"{keep}: {departures}.",
         "No sign of a change",
         "A small or recent change would not show yet.",
+        is_doubtful=False,
     )
 
 
@@ -95,9 +97,11 @@ def _decision(report: MonitorReport, has_ledger: bool, money: Money) -> list[str
             )
         return paragraphs
     first, *others = _reasons_to_retrain(report)
-    paragraphs = [f"Retrain: {first}.", *(f"Also, {reason}." for reason in others), _RETRAIN]
-    if _moved_columns(report):
-        paragraphs.append(_check_columns(report))
+    action = _action(report, money)
+    link = "That may be why" if _moved_columns(report) else "Also,"
+    paragraphs = [f"{action.short}: {first}."]
+    paragraphs += [f"{link} {reason}." for reason in others]
+    paragraphs.append(action.note)
     fewer_left = any(alarm.churners < alarm.forecast_churners for alarm in report.misses)
     if fewer_left and not has_ledger:
         paragraphs.append(
@@ -112,8 +116,20 @@ def _moved_columns(report: MonitorReport) -> list[str]:
     return [repr(name) for name in moved if name not in report.harmless_inputs]
 
 
-def _check_columns(report: MonitorReport) -> str:
-    return f"First check the unit and the meaning of {joined(_moved_columns(report))}."
+def _action(report: MonitorReport, money: Money) -> Answer:
+    if report.decision == KEEP and _standing(report, money).is_doubtful:
+        note = "Hold back a control group from its lists, and check again next month."
+        return Answer(DO, "Keep the model for now", note)
+    if report.decision == KEEP:
+        return Answer(DO, "Keep the model", "Go on planning with it, and check again next month.")
+    moved = _moved_columns(report)
+    if moved:
+        note = (
+            f"First check the unit and the meaning of {joined(moved)}. If nothing is wrong, run "
+            "compare again on the latest export."
+        )
+        return Answer(DO, "Check the export before you retrain", note)
+    return Answer(DO, "Retrain the model", "Run compare again on the latest export.")
 
 
 def _reasons_to_retrain(report: MonitorReport) -> list[str]:
@@ -157,10 +173,8 @@ def _outcomes(report: MonitorReport, money: Money) -> list[str]:
     when = "In this file"
     if report.as_of:
         when = f"In the {_months_after_the(len(report.outcomes))} since the run"
-    paragraphs = [
-        f"{when}, the model expected {report.forecast_churners:,.0f} departures, and there were "
-        f"{report.churners:,}."
-    ]
+    expected = counted(round(report.forecast_churners), "customer")
+    paragraphs = [f"{when}, the model expected {expected} to leave, and {report.churners:,} did."]
     if not report.has_enough_leavers:
         paragraphs.append("That is too few to tell whether the model still holds.")
     profits = report.mean_profits
@@ -180,21 +194,14 @@ def _outcomes(report: MonitorReport, money: Money) -> list[str]:
 
 def _answers(report: MonitorReport, money: Money) -> list[Answer]:
     if report.decision == KEEP:
-        action = Answer(
-            DO, short="Keep the model", note="Go on planning with it, and check again next month."
-        )
         standing = _standing(report, money)
         certainty = Answer(SURE, short=standing.certainty, note=standing.note)
     else:
-        action = Answer(DO, short="Retrain the model", note=_RETRAIN)
-        if _moved_columns(report):
-            note = f"{_check_columns(report)} If nothing is wrong, run compare again."
-            action = Answer(DO, short="Check the export, then retrain", note=note)
         certainty = Answer(
             SURE, short="The gap is clear", note="It is too large to be put down to chance."
         )
     return [
-        action,
+        _action(report, money),
         _profit_answer(report, money),
         _churn_answer(report),
         _period_answer(report),

@@ -171,7 +171,7 @@ def _budget(summary: PlanSummary, money: Money) -> list[str]:
     if summary.budget is None:
         return []
     listed = summary.list_summary
-    limit = f"The budget of {money.exact(summary.budget)} limits the {summary.budget_on} spend."
+    limit = f"The budget of {money.exact(summary.budget)} is for the {summary.budget_on} spend."
     if not listed.marginal_profit:
         return [f"{limit} A larger budget would earn no more, {why_no_more(summary)}."]
     return [
