@@ -68,6 +68,7 @@ class PlanPage:
         if plan.effects.risk.doubt:
             cautions.insert(0, plan.effects.risk.doubt.text)
         if contacted:
+            cautions += plan.request.risk.cautions
             later_answers = _answers_for_campaign(plan, explanation, money)
         else:
             later_answers = _answers_for_no_campaign(plan, money)

@@ -35,7 +35,7 @@ class ClassifierRisk(RiskModel):
         return super().source if self.ensemble.rule is None else "the rule of thumb"
 
     @property
-    def notes(self) -> list[str]:
+    def cautions(self) -> list[str]:
         rule = self.ensemble.rule
         if rule is None:
             return []

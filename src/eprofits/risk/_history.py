@@ -68,8 +68,8 @@ class HistoryRisk(RiskModel):
         return [*self.ranker.columns, *self.curves.features]
 
     @property
-    def notes(self) -> list[str]:
-        return self.ranker.notes
+    def cautions(self) -> list[str]:
+        return self.ranker.cautions
 
     @property
     def clocks(self) -> Sequence[str]:

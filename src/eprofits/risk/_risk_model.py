@@ -115,6 +115,11 @@ class RiskModel(Protocol):
         return [log_odds(probability)]
 
     @property
+    def cautions(self) -> list[str]:
+        """What stands beside the headline of a list that was chosen by this risk."""
+        return []
+
+    @property
     def notes(self) -> list[str]:
         """What a verdict should say of the probabilities."""
         return []
