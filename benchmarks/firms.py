@@ -1,44 +1,53 @@
 """The true value at risk on our list, beside a spreadsheet's, in firms that sell contracts.
 
-    python benchmarks/firms.py [--sizes 400,4000] [--seeds 10] [--first-seed 100] [--capacity]
+    python benchmarks/firms.py [--sizes 400,4000] [--seeds 10] [--first-seed 100] [--jobs 1]
 
-Both get the same export and the same number of contacts. The plain spreadsheet takes the largest
-accounts whose contract ends within the horizon, and skips those that have signed their renewal. The
-skilled one takes those who have given notice first, and counts past-due accounts as due. Both fill
-any places left with the largest monthly payers.
+Both get the same export, the same number of calls and the same lead time. The plain spreadsheet
+takes the largest accounts whose contract ends within the horizon, and skips those that have signed
+their renewal. The skilled one takes those who have given notice first, and counts past-due accounts
+as due. Both fill any places left with the largest monthly payers.
 
-The run is trained with no limit, as a project's is, unless --capacity is given. Seeds below 100
-were used to choose the method, and are not reported.
+The run has the default models, and is trained with the longer list's capacity. Seeds below 100 were
+used to choose the method, and are not reported.
 """
 
 import argparse
 import datetime
+import itertools
 import warnings
 
 import polars as pl
+from joblib import Parallel, delayed
 
 from eprofits import DataWarning, Economics, Offer, compare, plan
 from eprofits.datasets._firm_exports import account_rows, contract_rows
 from eprofits.datasets._simulated_firm import FirmWorld, simulate_firm
 
 HORIZON_END = datetime.date(2026, 3, 31)
+LEAD_DAYS = 30
 ECONOMICS = {"margin": 0.7, "accept_rate": 0.3}
 LIST_SHARES = (0.15, 0.05)  # of all accounts; about 17% have a contract that ends in the horizon
 LAYOUTS = {"contracts": contract_rows, "accounts": account_rows}
 
 
-def call(capacity=None):
+def call(capacity):
     return Offer("call", cost=0, contact_cost=150, capacity=capacity)
 
 
 def spreadsheet(firm, contacts, skilled):
     accounts = account_rows(firm).filter(~pl.col("status").is_in(["cancelled", "unpaid"]))
     renews = pl.col("contract_end") <= HORIZON_END
-    is_due = renews & (pl.col("term_months") > 1)
+    has_contract = pl.col("term_months") > 1
+    has_given_notice = pl.col("status") == "non_renewing"
+    is_past_due = pl.col("status") == "past_due"
+    is_near = pl.col("contract_end") < firm.as_of + datetime.timedelta(LEAD_DAYS)
+    is_too_soon = is_near & (has_contract | has_given_notice) & ~is_past_due
+    accounts = accounts.filter(~is_too_soon)
+
+    is_due = renews & has_contract
     order = [is_due, renews]
     if skilled:
-        has_given_notice = renews & (pl.col("status") == "non_renewing")
-        order = [has_given_notice, is_due | (pl.col("status") == "past_due"), renews]
+        order = [renews & has_given_notice, is_due | is_past_due, renews]
     return accounts.sort(*order, "mrr", descending=True)["account_id"].head(contacts)
 
 
@@ -46,19 +55,21 @@ def value_at_risk(truth, ids):
     return truth.filter(pl.col("account_id").is_in(ids.implode()))["value_at_risk"].sum()
 
 
-def trial(size, signal, seed, layout="contracts", with_capacity=False, **options):
+def trial(size, signal, seed, layout):
     """A row for each length of list, with the true value at risk on each planner's."""
+    warnings.simplefilter("ignore", DataWarning)  # they are counted instead
     firm = simulate_firm(size, FirmWorld(signal=signal), seed)
     export = LAYOUTS[layout](firm)
     truth = firm.truth(horizon=3)
-    offer = call(round(LIST_SHARES[0] * size) if with_capacity else None)
-    study = compare(
-        export, as_of=firm.as_of, economics=Economics(**ECONOMICS), offers=offer, jobs=1, **options
-    )
+    offer = call(round(LIST_SHARES[0] * size))
+    economics = Economics(**ECONOMICS)
+    study = compare(export, as_of=firm.as_of, economics=economics, offers=offer, jobs=1)
     rows = []
     for share in LIST_SHARES:
-        chosen = plan(study, export, as_of=firm.as_of, offers=call(round(share * size)))
+        calls = round(share * size)
+        chosen = plan(study, export, as_of=firm.as_of, offers=call(calls), lead_days=LEAD_DAYS)
         ours = chosen.contacts["account_id"]
+        diagnostics = [*study.diagnostics, *chosen.diagnostics]
         rows.append(
             {
                 "size": size,
@@ -68,10 +79,9 @@ def trial(size, signal, seed, layout="contracts", with_capacity=False, **options
                 "winner": study.winner,
                 "contacts": len(ours),
                 "ours": value_at_risk(truth, ours),
-                "plain": value_at_risk(truth, spreadsheet(firm, len(ours), skilled=False)),
-                "skilled": value_at_risk(truth, spreadsheet(firm, len(ours), skilled=True)),
-                "best": truth["value_at_risk"].top_k(len(ours)).sum(),
-                "warnings": len({*study.warnings, *chosen.warnings}),
+                "plain": value_at_risk(truth, spreadsheet(firm, calls, skilled=False)),
+                "skilled": value_at_risk(truth, spreadsheet(firm, calls, skilled=True)),
+                "warnings": " ".join(warning.code for warning in diagnostics),
             }
         )
     return rows
@@ -79,16 +89,18 @@ def trial(size, signal, seed, layout="contracts", with_capacity=False, **options
 
 def summary(trials):
     """Means of ratios, over the seeds."""
+    over_plain = pl.col("ours") / pl.col("plain")
     over_skilled = pl.col("ours") / pl.col("skilled")
     return trials.group_by("size", "signal", "share", maintain_order=True).agg(
         pl.col("contacts").mean(),
-        over_plain=(pl.col("ours") / pl.col("plain")).mean(),
+        over_plain=over_plain.mean(),
+        plain_error=over_plain.std() / pl.len().sqrt(),
+        plain_worst=over_plain.min(),
         over_skilled=over_skilled.mean(),
-        error=over_skilled.std() / pl.len().sqrt(),
-        worst=over_skilled.min(),
-        of_best=(pl.col("ours") / pl.col("best")).mean(),
+        skilled_error=over_skilled.std() / pl.len().sqrt(),
+        skilled_worst=over_skilled.min(),
         by_rule=(pl.col("winner") == "rule").sum(),
-        warned=(pl.col("warnings") > 0).sum(),
+        warned=(pl.col("warnings") != "").sum(),
     )
 
 
@@ -98,15 +110,16 @@ def main():
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--layout", choices=LAYOUTS, default="contracts")
-    parser.add_argument("--capacity", action="store_true", help="tell compare the capacity too")
+    parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
-    warnings.simplefilter("ignore", DataWarning)
+    sizes = map(int, given.sizes.split(","))
+    seeds = range(given.first_seed, given.first_seed + given.seeds)
+    firms = itertools.product(sizes, (0, 1), seeds)
+    in_parallel = Parallel(given.jobs, return_as="generator")
     rows = []
-    for size in map(int, given.sizes.split(",")):
-        for signal in (0, 1):
-            for seed in range(given.first_seed, given.first_seed + given.seeds):
-                rows += trial(size, signal, seed, given.layout, given.capacity)
-                print(rows[-1], flush=True)
+    for of_firm in in_parallel(delayed(trial)(*firm, given.layout) for firm in firms):
+        print(*of_firm, sep="\n", flush=True)
+        rows += of_firm
     with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
         print(summary(pl.DataFrame(rows)))
 
