@@ -154,10 +154,18 @@ def test_other_ways_to_give_the_same_outcome(outcome):
 def test_the_stored_keys_are_fixed(tangled):
     *_, fitted = tangled
     state = fitted._state()
-    plain = ["follow_up_", "n_features_in_", "_step", "_tenure_at", "_terms", "_trees"]
+    plain = ["follow_up_", "n_features_in_", "_step", "_tenure_at", "_term_at", "_renewal_at"]
+    plain += ["_terms", "_trees"]
     assert list(state) == [*plain, "settings", "features", "classes", "weights"]
     assert list(state["_terms"]) == ["terms", "groups", "main"]
-    assert list(state["settings"]) == ["horizon", "tenure", "max_rows", "random_state"]
+    assert list(state["settings"]) == [
+        "horizon",
+        "tenure",
+        "term",
+        "renewal",
+        "max_rows",
+        "random_state",
+    ]
     assert list(state["features"]) == ["names", "levels"]
 
 

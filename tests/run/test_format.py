@@ -48,7 +48,9 @@ KEYS = {
         "model versions provenance uniform_columns unstated_terms joined"
     ),
     "StoredSeasons": "first past noise",
-    "StoredCurves": "model features seasons absorbed",
+    "StoredCurves": "model features seasons absorbed terms states",
+    "StoredTermEffects": "factors all_bind binding_column binding_levels",
+    "StoredStateRisk": "hazards cases is_in_usual_risk",
     "StoredErrors": "level ranking value",
     "StoredHistory": "recipe curves slope errors recent allows_for_contacts",
     "StoredTriedValues": "levels low high",

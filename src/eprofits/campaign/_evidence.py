@@ -9,6 +9,8 @@ import polars as pl
 
 from eprofits.data._calendar import day_of
 from eprofits.data._spells import Spells
+from eprofits.data.billing._periods import State
+from eprofits.data.history._columns import DECISION, STATE
 from eprofits.economics._offer import INCENTIVE, OfferTerms
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
@@ -108,7 +110,7 @@ class LedgerEvidence:
             has_left = (found["gone"] <= until).fill_null(False)
             outcomes = listed.with_columns(
                 left=has_left.set(~found["has"], None),
-                share=(until - first_day) / max(last_day - first_day, 1),
+                share=_share_over(self.ledger.inputs(campaign), listed, first_day, until, last_day),
             )
         # Those whom an export lacks are most likely the very ones who left.
         if outcomes["left"].null_count() > _MOST_UNKNOWN * int(outcomes["left"].sum()):
@@ -165,6 +167,26 @@ class LedgerEvidence:
     @cached_property
     def _audits(self) -> Experiment:
         return Experiment.from_ledger(self.ledger).apply_assumptions()
+
+
+def _share_over(
+    inputs: pl.DataFrame, listed: pl.DataFrame, first_day: int, until: int, last_day: int
+) -> pl.Series | float:
+    """How much of each customer's risk has passed by the day ``until``.
+
+    A notice runs out on its day, and a failed payment is settled within about a month.
+    """
+    evenly = (until - first_day) / max(last_day - first_day, 1)
+    if STATE not in inputs or until == last_day:
+        return evenly
+    has_run_out = pl.col(DECISION).cast(pl.Int32) <= until
+    share = (
+        pl.when(pl.col(STATE) == State.NOTICE.value)
+        .then(has_run_out.cast(pl.Float64))
+        .when(pl.col(STATE) == State.PAST_DUE.value)
+        .then(min((until - first_day) / _MONTH, 1.0))
+    )
+    return inputs[listed["place"]].select(share.fill_null(evenly)).to_series()
 
 
 def _gave_the_same(campaign: Campaign, offer: OfferTerms) -> bool:

@@ -31,10 +31,18 @@ from eprofits.campaign._paying_terms import PayingTerms, paying_terms
 from eprofits.campaign._profit_interval import profit_interval
 from eprofits.campaign._randomisation import propensities
 from eprofits.campaign._request import ForecastRequest
+from eprofits.campaign._standing import (
+    StateForecast,
+    account_columns,
+    decides_too_soon,
+    forecast_states,
+)
 from eprofits.campaign._suppression_columns import find_opt_outs, read_suppression_columns
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
+from eprofits.data._headers import same_header
 from eprofits.data._ids import ID, ROW
-from eprofits.data.history._columns import OUTCOMES
+from eprofits.data.history._columns import DECISION, OUTCOMES, STATE
+from eprofits.data.history._standing import MARKED_STATES
 from eprofits.economics._audience import audience_columns, check_audiences, find_pools
 from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
@@ -66,6 +74,9 @@ class PlanSummary(Record):
     do_not_contact_unmatched: int
     in_cooldown: int
     in_control_group: int
+    under_contract: int
+    lead_days: int
+    deciding_too_soon: int
     barred_worth_contacting: int
     budget: float | None
     budget_on: str
@@ -77,6 +88,7 @@ class PlanSummary(Record):
     model_churners: float
     curve_churners: float | None
     mrr_at_risk: float | None
+    states: list[StateForecast]
     list_summary: Spread[ListSummary]
     expected_profit_interval: tuple[float, float]
     profit_if_risk_lasts: float | None
@@ -114,11 +126,15 @@ class _Eligibility:
     suppressed: Bools
     in_cooldown: Bools
     in_control_group: Bools
+    under_contract: Bools  # for the whole horizon
+    lead_days: int
+    deciding_too_soon: Bools
     is_key: Bools  # who must never be held back
 
     @property
     def eligible(self) -> Bools:
-        return np.asarray(~(self.suppressed | self.in_cooldown | self.in_control_group))
+        is_barred = self.suppressed | self.in_cooldown | self.in_control_group
+        return np.asarray(~(is_barred | self.under_contract | self.deciding_too_soon))
 
 
 @dataclass(frozen=True)
@@ -198,7 +214,16 @@ def _find_eligible(
     )
     is_key = find_key_accounts(settings.never_control, customers, settings.encoding)
     warn_of_keys_held_back(int((is_key & in_control_group).sum()))
-    return _Eligibility(suppression, suppressed, in_cooldown, in_control_group, is_key)
+    return _Eligibility(
+        suppression=suppression,
+        suppressed=suppressed,
+        in_cooldown=in_cooldown,
+        in_control_group=in_control_group,
+        under_contract=forecast.request.risk.cannot_leave(customers),
+        lead_days=settings.lead_days,
+        deciding_too_soon=decides_too_soon(forecast, settings),
+        is_key=is_key,
+    )
 
 
 def _audience_frame(forecast: Forecast) -> pl.DataFrame:
@@ -358,6 +383,9 @@ def _summarise(
         do_not_contact_unmatched=eligibility.suppression.unmatched,
         in_cooldown=int(eligibility.in_cooldown.sum()),
         in_control_group=int(eligibility.in_control_group.sum()),
+        under_contract=int(eligibility.under_contract.sum()),
+        lead_days=eligibility.lead_days,
+        deciding_too_soon=int(eligibility.deciding_too_soon.sum()),
         barred_worth_contacting=listed.barred_worth_contacting,
         budget=limits.budget,
         budget_on=limits.budget_on,
@@ -371,6 +399,7 @@ def _summarise(
         mrr_at_risk=_list_summary.mrr_at_risk(
             request.pricing, forecast.customers.rows, _priced_columns(forecast), risk.probability
         ),
+        states=forecast_states(forecast, risk.probability, listed.frame.filter(contacted)),
         list_summary=listed.summary,
         expected_profit_interval=interval,
         profit_if_risk_lasts=_list_summary.profit_if_risk_lasts(
@@ -428,6 +457,10 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
     # Whoever has a capacity of their own sorts the list by that column.
     groups = [offer.capacity_per for offer in effects.offers if offer.capacity_per]
     carried = dict.fromkeys([*groups, *customers.carried])
+    # A column of the user's, such as the state of an address, keeps its name in place of ours.
+    theirs = [customers.ids.name, *carried]
+    ours = account_columns(forecast, listed.frame)
+    contacts = contacts.with_columns(cells for cells in ours if not same_header(cells.name, theirs))
     return contacts.with_columns(listed.frame[name] for name in carried if name not in contacts)
 
 
@@ -435,4 +468,6 @@ def _known_inputs(forecast: Forecast, listed: pl.DataFrame) -> pl.DataFrame:
     """The columns that the run read of the listed customers, for a later ``learn``."""
     needs = forecast.request.needs
     read = {*needs.numbers, *needs.others} - {forecast.customers.ids.name, *OUTCOMES}
+    if STATE in listed and listed[STATE].is_in([state.value for state in MARKED_STATES]).any():
+        read |= {STATE, DECISION}
     return listed[[name for name in listed.columns if name in read]]

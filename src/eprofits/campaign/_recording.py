@@ -261,8 +261,11 @@ def _has_same_settings(today: Forecast, settings: PlanSettings, campaign: Campai
 
 
 def _are_alike(recorded: Mapping[str, Any], deciding: Mapping[str, Any]) -> bool:
-    """To learn or not is no reason for a second campaign, though it may change the list."""
-    return {**recorded, "measured_rates": None} == {**deciding, "measured_rates": None}
+    """To learn or not is no reason for a second campaign, though it may change the list.
+
+    Nor is a setting that did not exist when the campaign was recorded.
+    """
+    return {**deciding, **recorded, "measured_rates": None} == {**deciding, "measured_rates": None}
 
 
 def _was_just_interrupted(campaign: Campaign, today: Forecast, ledger: Ledger) -> bool:

@@ -55,6 +55,7 @@ _NOTES = {
     "budget": "The most to spend on a campaign. If unset, there is no limit.",
     "control": "The share that is held back, to learn what the offers do.",
     "never_control": "Files of the ids of key accounts, which are never held back.",
+    "lead_days": "Leave off whoever's contract or notice runs out in fewer days than this.",
     "cooldown": "The days between two contacts. If unset, the horizon.",
     "do_not_contact": "Files of ids, or columns, that say whom to leave alone.",
     "list_on_site": "If false, the site leaves out the list, and so names no customer.",

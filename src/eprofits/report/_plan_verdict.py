@@ -8,6 +8,8 @@ from eprofits._text import counted, months_text
 from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._plan import CampaignPlan, PlanSummary
 from eprofits.campaign._recording import LedgerReceipt
+from eprofits.campaign._standing import StateForecast
+from eprofits.data.billing._periods import State
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._offer import describe_offer
 from eprofits.experiment._intervals import POWER
@@ -29,6 +31,8 @@ def opening(plan: CampaignPlan, explanation: Explanation, money: Money) -> list[
         *_budget(plan.summary, money),
         *plan.request.notes,
         *_suppression_list(plan),
+        *_kept_off_by_contracts(plan.summary),
+        *(_state(state) for state in plan.summary.states),
         *_exploration(plan.summary.list_summary, money),
     ]
 
@@ -78,6 +82,8 @@ def why_nobody(summary: PlanSummary) -> str:
             barriers.append("the do-not-contact list")
         if summary.in_cooldown or summary.in_control_group:
             barriers.append("the ledger")
+        if summary.under_contract or summary.deciding_too_soon:
+            barriers.append("the dates of their contracts")
         return (
             f"A contact would pay for {counted(summary.barred_worth_contacting, 'customer')}, but "
             f"all of them are kept off the list by {' or '.join(barriers)}."
@@ -192,6 +198,41 @@ def _suppression_list(plan: CampaignPlan) -> list[str]:
         f"The do-not-contact list holds {counted(entries, 'id')}, and {matched} customer. It bars "
         f"{counted(plan.summary.do_not_contact, 'active customer')}."
     ]
+
+
+def _kept_off_by_contracts(summary: PlanSummary) -> list[Paragraph]:
+    paragraphs: list[Paragraph] = []
+    if summary.under_contract:
+        paragraphs.append(
+            f"The list leaves off {counted(summary.under_contract, 'customer')} whose contract or "
+            "prepaid time outlasts the forecast, because the history shows next to nobody leaving "
+            "within such a term."
+        )
+    if summary.deciding_too_soon:
+        too_soon = Diagnostic(
+            "deciding-too-soon",
+            f"The list leaves off {counted(summary.deciding_too_soon, 'customer')} whose contract "
+            f"or notice runs out in under {counted(summary.lead_days, 'day')}, which is too soon "
+            "for an offer to work.",
+            hint="If your team needs more or less time, pass `lead_days=`.",
+        )
+        paragraphs.append(too_soon)
+    return paragraphs
+
+
+def _state(state: StateForecast) -> str:
+    has_notice = state.state == State.NOTICE
+    who = "who gave notice" if has_notice else "with a payment past due"
+    sentence = (
+        f"Of the {counted(state.customers, 'customer')} {who}, the forecast expects "
+        f"{state.expected_churners:,.0f} to leave, and the list has {state.listed:,}."
+    )
+    if state.is_assumed and not has_notice:
+        sentence += (
+            " That risk is assumed, because the export does not show what became of earlier "
+            "failed payments."
+        )
+    return sentence
 
 
 def _exploration(listed: ListSummary, money: Money) -> list[str]:

@@ -40,6 +40,7 @@ class LearntOffers:
 
     traits: Traits
     posterior: Posterior
+    usual_traits: Floats  # offer by trait: those of the average customer who was given it
 
     @classmethod
     def fit(
@@ -60,9 +61,14 @@ class LearntOffers:
             left=rows["left"].to_numpy(),
             # The last is how long ago, so that an offer may wear out. Today it is 0.
             traits=np.column_stack([traits.read(inputs), rows["months_ago"] / _WEAR_MONTHS]),
+            states=traits.states,
         )
+        usual_traits = np.zeros((len(beliefs), trials.traits.shape[1]))
+        for offer, usual in enumerate(usual_traits):
+            in_states = trials.traits[trials.offer == offer, : traits.states]
+            usual[: traits.states] = in_states.sum(axis=0) / max(len(in_states), 1)
         moments = [(float(belief.mean), belief.standard_deviation) for belief in beliefs]
-        return cls(traits, fit_posterior(trials, moments))
+        return cls(traits, fit_posterior(trials, moments), usual_traits)
 
     def read_traits(
         self, frame: pl.DataFrame, risk: Floats, months_ago: Floats | float = 0
@@ -73,8 +79,7 @@ class LearntOffers:
 
     def belief(self, offer: int, lasting: float) -> RateBelief:
         """That for the average listed customer."""
-        average = np.zeros((1, len(self.traits.traits) + 1))
-        rates = _lasting(self.posterior.rates(offer, average), lasting)
+        rates = _lasting(self.posterior.rates(offer, self.usual_traits[[offer]]), lasting)
         return RateBelief(round(float(rates.mean()), 3), RateSource.AUDITS, float(rates.std()))
 
     def findings(self, offer: int, name: str) -> list[str]:

@@ -7,6 +7,7 @@ With p the forecast chance that a customer has left by now if left alone, and z 
 The baseline takes up the forecast's own errors, which the control groups show. Each alpha starts
 from what is believed of the offer, with some weight on no effect at all. Each beta is probably
 zero, so groups get effects of their own only as the evidence comes (George and McCulloch, 1993).
+That of a state, such as past due, is as likely as not to matter: a discount does not mend a card.
 
 A Poisson regression estimates such ratios of risks (Zou, 2004). Its likelihood is taken to be
 normal around its peak, and a Gibbs sampler draws from the posterior.
@@ -29,8 +30,10 @@ _CAMPAIGN_ERROR = 0.05  # for those of one campaign
 _DRIFT = 0.1  # from one campaign on, or a rise in churn would pass for an offer that wears out
 _OFFER_ERROR = 0.05  # for those who are chosen for one offer
 _TRAIT_ERROR = 0.05  # for those with one trait
+_STATE_ERROR = 0.3  # for those in one state, whose risk may have been assumed
 _NO_EFFECT = 0.01
 _GROUP_EFFECT = 0.4
+_STATE_EFFECT = 0.6
 
 _DOES_NOTHING = 0.25  # the prior chance of that, for an offer that is thought to keep few
 _TRAITS_THAT_MATTER = 2.0  # for each offer, as the prior expects
@@ -50,6 +53,7 @@ class Trials:
     expected: Floats  # p
     left: Bools
     traits: Floats  # row by trait, each centred and with a spread of about a half
+    states: int = 0  # so many first traits are instead 1 for those in a state, and 0 for others
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class _Part(NamedTuple):
 def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Posterior:
     """``beliefs`` has the mean and the standard deviation of each offer's rate beforehand."""
     traits = trials.traits.shape[1]
-    priors = _effect_priors(beliefs, traits)
+    priors = _effect_priors(beliefs, traits - trials.states, trials.states)
     baseline, baseline_spread = _baseline_design(trials, len(beliefs))
     design = np.hstack([baseline, _effect_design(trials, len(beliefs))])
     size = len(baseline_spread)
@@ -113,7 +117,7 @@ def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Pos
     )
 
 
-def _effect_priors(beliefs: Sequence[tuple[float, float]], traits: int) -> _Mixtures:
+def _effect_priors(beliefs: Sequence[tuple[float, float]], traits: int, states: int) -> _Mixtures:
     rows = []
     matters = min(_TRAITS_THAT_MATTER / max(traits, 1), 0.2)
     for rate, spread in beliefs:
@@ -125,6 +129,7 @@ def _effect_priors(beliefs: Sequence[tuple[float, float]], traits: int) -> _Mixt
         log_variance = max(math.log(max(second_moment / mean**2, 1)), spread**2)
         log_odds = math.log((1 - nothing) / nothing)
         rows.append((log_odds, math.log(mean) - log_variance / 2, math.sqrt(log_variance)))
+        rows += [(0.0, 0.0, _STATE_EFFECT)] * states
         rows += [(math.log(matters / (1 - matters)), 0.0, _GROUP_EFFECT)] * traits
     return _Mixtures(*np.array(rows).T)
 
@@ -136,7 +141,8 @@ def _baseline_design(trials: Trials, offers: int) -> tuple[Floats, Floats]:
         (trials.campaign[:, None] == np.unique(trials.campaign), _CAMPAIGN_ERROR),
         (trials.campaign[:, None] > np.unique(trials.campaign)[:-1], _DRIFT),
         (trials.offer[:, None] == np.arange(offers), _OFFER_ERROR),
-        (trials.traits, _TRAIT_ERROR),
+        (trials.traits[:, : trials.states], _STATE_ERROR),
+        (trials.traits[:, trials.states :], _TRAIT_ERROR),
     ]
     spreads = [np.full(columns.shape[1], spread) for columns, spread in parts]
     return np.hstack([columns for columns, _ in parts]), np.concatenate(spreads)

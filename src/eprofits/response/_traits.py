@@ -8,6 +8,9 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Floats
+from eprofits.data.billing._periods import STATE as STATE_TYPE
+from eprofits.data.history._columns import NOTICE, PAST_DUE, STATE
+from eprofits.data.history._standing import MARKED_STATES
 
 _KNOTS = 21
 _HALF_RANGE = 3**0.5 / 2  # of a uniform variable whose standard deviation is a half
@@ -48,17 +51,20 @@ class LevelTrait:
 
 @dataclass(frozen=True)
 class Traits:
-    """Each is 0 for the average listed customer, and for one of whom it is not known."""
+    """Each is 0 for the average listed customer who is paying, and where it is not known."""
 
     traits: Sequence[NumberTrait | LevelTrait]
+    states: int = 0  # so many first traits each mark a state, such as past due, however rare
 
     @classmethod
     def of(cls, listed: pl.DataFrame, usable: Collection[str]) -> Self:
         levels: list[LevelTrait] = []
         numbers: list[NumberTrait] = []
+        states = _state_traits(listed[STATE]) if STATE in listed and STATE in usable else []
         for cells in listed:
             filled = cells.drop_nulls()
-            if cells.name not in usable or filled.n_unique() < 2:
+            is_state = cells.dtype == STATE_TYPE or cells.name in (NOTICE, PAST_DUE)
+            if cells.name not in usable or is_state or filled.n_unique() < 2:
                 continue
             if cells.dtype.is_numeric() and filled.n_unique() > 2:
                 numbers.append(_number_trait(filled.cast(pl.Float64).drop_nans()))
@@ -66,7 +72,8 @@ class Traits:
                 levels += _level_traits(filled.cast(pl.String))
         # Where there are too many, each kind keeps its first.
         kept_levels = levels[: max(_MOST_TRAITS - len(numbers), _MOST_TRAITS // 2)]
-        return cls([*kept_levels, *numbers[: _MOST_TRAITS - len(kept_levels)]])
+        kept_numbers = numbers[: _MOST_TRAITS - len(kept_levels)]
+        return cls([*states, *kept_levels, *kept_numbers], states=len(states))
 
     @property
     def columns(self) -> list[str]:
@@ -78,6 +85,11 @@ class Traits:
         for place, trait in enumerate(self.traits):
             table[:, place] = trait.read(frame[trait.column])
         return table
+
+
+def _state_traits(cells: pl.Series) -> list[LevelTrait]:
+    present = [state.value for state in MARKED_STATES if (cells == state.value).any()]
+    return [LevelTrait(STATE, state, share=0.0) for state in present]
 
 
 def _number_trait(numbers: pl.Series) -> NumberTrait:

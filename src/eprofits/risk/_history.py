@@ -11,7 +11,7 @@ import polars as pl
 from scipy.special import expit, logit
 
 from eprofits import diagnostics
-from eprofits._arrays import Floats
+from eprofits._arrays import Bools, Floats
 from eprofits._text import months_text
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import horizon_end
@@ -79,6 +79,10 @@ class HistoryRisk(RiskModel):
     def ignores_contacts(self) -> bool:
         return not self.allows_for_contacts
 
+    @property
+    def assumed_states(self) -> Sequence[str]:
+        return [state for state, risk in self.curves.states.items() if not risk.cases]
+
     def with_score(self, column: str) -> "HistoryRisk":
         return replace(self, ranker=self.ranker.with_score(column), slope=None, errors=None)
 
@@ -93,7 +97,15 @@ class HistoryRisk(RiskModel):
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         scores = self.ranker.label_probability(customers, source)
-        return self.recalibrate(scores, customers.frame)
+        frame = customers.frame
+        if self.slope is not None:
+            return self.recalibrate(scores, frame)
+        # Scores that are taken at face value still yield to the facts.
+        is_settled = self.curves.is_settled(frame) | self.curves.cannot_leave(frame, self.horizon)
+        return np.where(is_settled, self.curves.risk(frame, self.horizon), scores)
+
+    def cannot_leave(self, customers: ActiveCustomers) -> Bools:
+        return self.curves.cannot_leave(customers.frame, self.horizon)
 
     def predict(
         self, customers: ActiveCustomers, valuation: Valuation, source: Any
@@ -108,9 +120,9 @@ class HistoryRisk(RiskModel):
         if self.slope is None:
             return scores
         spread = expit(self.slope * logit(scores.clip(1e-12, 1 - 1e-12)))
-        return self.curves.recalibrate_in_the_large(
-            spread, frame, self.curves.risk(frame, self.horizon)
-        )
+        risk = self.curves.risk(frame, self.horizon)
+        risk = self.curves.allow_for_silence(risk, frame, self.horizon)
+        return self.curves.recalibrate_in_the_large(spread, frame, risk)
 
     def warn_if_far_from_recent_churn(self, probability: Floats, recent: float | None) -> float:
         """Return the log of their ratio, or 0 if it is not far from 1.

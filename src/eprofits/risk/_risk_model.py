@@ -106,6 +106,11 @@ class RiskModel(Protocol):
         """Whether it learnt from dated departures without knowing whom offers had kept."""
         return False
 
+    @property
+    def assumed_states(self) -> Sequence[str]:
+        """The states, such as past due, whose risk it had no cases to learn from."""
+        return ()
+
     def half_life(self, asked: float) -> float:
         """The months in which its risks fade half-way to the retention curve's. 0 is at once."""
         return asked
@@ -135,6 +140,10 @@ class RiskModel(Protocol):
     @abstractmethod
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         """Each customer's chance of what the label stood for. ``source`` is the user's table."""
+
+    def cannot_leave(self, customers: ActiveCustomers) -> Bools:
+        """Whom a contract binds for the whole horizon."""
+        return np.zeros(len(customers.rows), np.bool_)
 
     def check_scores(self, customers: ActiveCustomers) -> None:
         """Refuse scores that no longer mean what they did when the run was made."""

@@ -1,53 +1,105 @@
-"""Each customer's own survival curve: a hazard model, moved by the calendar."""
+"""Each customer's own survival curve: a hazard model, moved by the calendar and their standing."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats, Indices, blocks
+from eprofits._arrays import Bools, Floats, Indices, blocks
 from eprofits._frames import column
 from eprofits.data._calendar import month_after
-from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, MONTH, TENURE
+from eprofits.data.billing._periods import Arrears, State
+from eprofits.data.history._columns import (
+    CUTOFF,
+    DECISION,
+    DUE,
+    DURATION,
+    EVENT,
+    MONTH,
+    NOTICE,
+    PAST_DUE,
+    RENEWAL,
+    TENURE,
+    TERM,
+)
+from eprofits.data.history._standing import MARKED_STATES, Standing
 from eprofits.diagnostics import InputError
 from eprofits.models import HazardClassifier
 from eprofits.models._calibration import shift_to_total
 from eprofits.risk._seasonality import Seasons
+from eprofits.risk._states import StateRisk
+from eprofits.risk._terms import TermEffects
+
+_LONGEST_NOTICE = 15  # months, for which the usual hazard of those in a marked state is worked out
+_SILENCE_PRIOR = 20  # leavers' worth of belief that saying nothing tells nothing
 
 
 @dataclass(frozen=True)
 class SurvivalCurves:
     """Called with a frame and a number of months, it is a ``SurvivalFunction``."""
 
-    model: HazardClassifier
+    model: HazardClassifier  # of those who have given no notice and are not past due
     features: list[str]
     seasons: Seasons
     # By month after the cut-off, the calendar's effect that the model has taken up already.
     absorbed: list[float]
+    # A run from before these were learnt has neither, and takes no account of anyone's standing.
+    terms: TermEffects | None = None
+    states: Mapping[State, StateRisk] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, rows: pl.DataFrame, features: list[str], before: int | None, seed: int) -> Self:
+    def fit(
+        cls,
+        rows: pl.DataFrame,
+        features: list[str],
+        before: int | None,
+        seed: int,
+        arrears: Arrears | None = None,
+    ) -> Self:
         """Learn from what was known when the month ``before`` began. The id comes first."""
         if before is not None:
             rows = _censor(rows, before)
-        month = rows[MONTH].to_numpy()
-        duration = rows[DURATION].to_numpy()
-        left = rows[EVENT].to_numpy()
-        if not left.any():
+        if not rows[EVENT].any():
             raise InputError(
                 "Nobody left in the months that the models learn from, so there is no churn to "
                 "learn.",
                 code="no-churners",
                 hint="Export more of the past.",
             )
+        standing = Standing.of(rows)
+        usual = rows.filter(~standing.is_marked)
+        curves = cls._fit_usual_risk(usual if usual[EVENT].any() else rows, features, seed)
+        states = {}
+        for state in MARKED_STATES:
+            marked = rows.filter(standing.is_in[state])
+            hazard = np.zeros((0, _LONGEST_NOTICE))
+            if len(marked):
+                hazard = curves.usual_hazard(marked, Standing.of(marked), _LONGEST_NOTICE)
+            states[state] = StateRisk.fit(state, marked, hazard, arrears)
+        return replace(curves, states=states)
+
+    @classmethod
+    def _fit_usual_risk(cls, rows: pl.DataFrame, features: list[str], seed: int) -> Self:
+        standing = Standing.of(rows)
+        features = [name for name in features if name not in (NOTICE, PAST_DUE)]
+        features = features or [TENURE]
+        model = HazardClassifier(tenure=TENURE if TENURE in features else None, random_state=seed)
+        if standing.has_term.any():
+            features = list(dict.fromkeys([*features, TERM, RENEWAL, DUE]))
+            model.set_params(term=TERM, renewal=RENEWAL)
+        month = rows[MONTH].to_numpy()
+        duration = rows[DURATION].to_numpy()
+        left = rows[EVENT].to_numpy()
         X = rows[features]
         customers = rows.to_series().rank("dense").to_numpy()
-        model = HazardClassifier(tenure=TENURE if TENURE in features else None, random_state=seed)
         model.fit(X, left, duration=duration, groups=customers)
-        first_hazard = model.predict_hazard(X, 1)[:, 0]
+        terms = TermEffects.fit(rows, model, features)
+        first_hazard = terms.apply(model.predict_hazard(X, 1), rows, standing)[:, 0]
         seasons = Seasons.fit(month, left=left & (duration == 1), expected=first_hazard)
-        return cls(model, features, seasons, _absorbed_effects(seasons, month, duration))
+        return cls(model, features, seasons, _absorbed_effects(seasons, month, duration), terms)
 
     def __call__(self, frame: Any, months: int) -> Floats:
         """The chance of still being there after 0, 1, ... so many months."""
@@ -57,27 +109,87 @@ class SurvivalCurves:
         log_effect = self.seasons.mean(np.arange(first, start.max() + months))
         absorbed = np.array(self.absorbed)[ahead.clip(None, len(self.absorbed) - 1)]
         scale = np.exp(log_effect[np.add.outer(start - first, ahead)] - absorbed)
-        log_retention = np.log1p(-self.model.predict_hazard(frame, months)) * scale
+        standing = Standing.of(frame)
+        log_retention = np.log1p(-self.usual_hazard(frame, standing, months)) * scale
+        for state, risk in self.states.items():
+            rows = standing.is_in[state]
+            log_retention[rows] += risk.log_retention(standing.state_ends[rows], months)
         return np.exp(np.column_stack([np.zeros(len(start)), log_retention.cumsum(axis=1)]))
+
+    def usual_hazard(self, frame: Any, standing: Standing, months: int) -> Floats:
+        """Customer by month, but for the calendar and for any marked state."""
+        if self.terms is None:
+            return self.model.predict_hazard(frame, months)
+        if TERM in self.features and standing.is_undated.any():
+            table = nw.from_native(frame, eager_only=True)
+            known = {TERM: standing.term, RENEWAL: standing.renewal}
+            frame = table.with_columns(
+                nw.new_series(name, values, backend=table.implementation)
+                for name, values in known.items()
+            ).to_native()
+        return self.terms.apply(self.model.predict_hazard(frame, months), frame, standing)
 
     def risk(self, frame: pl.DataFrame, horizon: int) -> Floats:
         """The chance of leaving within so many months."""
         parts = [1 - self(frame[rows], horizon)[:, -1] for rows in blocks(len(frame))]
         return np.concatenate(parts)
 
+    def cannot_leave(self, frame: pl.DataFrame, horizon: int) -> Bools:
+        """Whose term binds them for so many months. Whoever stops paying leaves all the same."""
+        if self.terms is None:
+            return np.zeros(len(frame), np.bool_)
+        standing = Standing.of(frame)
+        outlasts = standing.has_term & (standing.renewal >= horizon)
+        return outlasts & self.terms.binds(frame) & ~standing.is_in[State.PAST_DUE]
+
+    def is_settled(self, frame: pl.DataFrame) -> Bools:
+        """Whose risk follows from a fact, which a model that ranks them may know nothing of."""
+        if self.terms is None:
+            return np.zeros(len(frame), np.bool_)
+        standing = Standing.of(frame)
+        return standing.is_marked | standing.is_undated
+
+    def allow_for_silence(self, risk: Floats, frame: pl.DataFrame, horizon: int) -> Floats:
+        """Take from the others the departures that undated facts have accounted for.
+
+        Where the past does not show who had given notice, its rate of churn includes them, and
+        those who have given none are safer than that. Signed renewals work the other way.
+        """
+        standing = Standing.of(frame)
+        is_settled = self.is_settled(frame)
+        is_news = is_settled & ~standing.is_marked
+        for state, state_risk in self.states.items():
+            is_news |= standing.is_in[state] & state_risk.is_in_usual_risk
+        if not is_news.any():
+            return risk
+        surplus = np.zeros(len(frame))
+        surplus[is_news] = risk[is_news] - self.risk(frame.filter(is_news).drop(DECISION), horizon)
+        group = self._peer_groups(frame)
+        silent = np.bincount(group, risk * ~is_settled)
+        ratio = (1 - np.bincount(group, surplus) / (silent + _SILENCE_PRIOR)).clip(0.25, 2)
+        return np.where(is_settled, risk, 1 - (1 - risk) ** ratio[group])
+
     def recalibrate_in_the_large(
         self, probability: Floats, frame: pl.DataFrame, risk: Floats
     ) -> Floats:
-        """Shift each month's probabilities, so that they add up to the curves' ``risk``.
+        """Shift the probabilities of peers, so that they add up to the curves' ``risk``.
 
         A model says who is likeliest to leave, and the curves how many will.
         """
-        months = frame[MONTH].to_numpy()
-        recalibrated = np.empty(len(frame))
-        for month in np.unique(months):
-            rows = months == month
+        is_ranked = ~self.is_settled(frame) & (risk > 0)
+        group = self._peer_groups(frame)
+        recalibrated = risk.copy()
+        for peers in np.unique(group[is_ranked]):
+            rows = is_ranked & (group == peers)
             recalibrated[rows] = shift_to_total(probability[rows], float(risk[rows].sum()))
         return recalibrated
+
+    def _peer_groups(self, frame: pl.DataFrame) -> Indices:
+        """By cut-off, and by whether the features show no term, a term, or one that is due."""
+        keys = [pl.col(MONTH)]
+        if TERM in self.features and DUE in self.features:
+            keys += [pl.col(TERM) > 1, pl.col(DUE)]
+        return np.asarray(frame.select(pl.struct(keys).rank("dense")).to_series(), np.intp)
 
     def level_error(self, month: int, horizon: int) -> float:
         """The standard error of the number who leave in a horizon, as a share of it."""

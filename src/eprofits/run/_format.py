@@ -10,6 +10,7 @@ from typing import Any, NotRequired, TypedDict
 
 from eprofits.data._labelled_table import TableSchema
 from eprofits.data._schema import Schema
+from eprofits.data.billing._periods import State
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
@@ -21,7 +22,9 @@ from eprofits.response._uplift import EffectErrors, TriedValues, UpliftModel
 from eprofits.risk._history import BacktestErrors, HistoryRisk
 from eprofits.risk._risk_model import RiskModel
 from eprofits.risk._seasonality import Seasons
+from eprofits.risk._states import StateRisk
 from eprofits.risk._survival_curves import SurvivalCurves
+from eprofits.risk._terms import TermEffects
 from eprofits.run._run import Provenance
 from eprofits.run._stored_offer import StoredOffer, read_offer, write_offer
 from eprofits.run._stored_retention import read_retention, write_retention
@@ -214,11 +217,56 @@ class StoredSeasons(TypedDict):
     noise: list[float]
 
 
+class StoredTermEffects(TypedDict):
+    factors: list[float]
+    all_bind: bool
+    binding_column: str | None
+    binding_levels: list[str]
+
+
+def _write_term_effects(terms: TermEffects) -> StoredTermEffects:
+    return {
+        "factors": terms.factors,
+        "all_bind": terms.all_bind,
+        "binding_column": terms.binding_column,
+        "binding_levels": list(terms.binding_levels),
+    }
+
+
+def _read_term_effects(stored: StoredTermEffects) -> TermEffects:
+    return TermEffects(
+        factors=stored["factors"],
+        all_bind=stored["all_bind"],
+        binding_column=stored["binding_column"],
+        binding_levels=tuple(stored["binding_levels"]),
+    )
+
+
+class StoredStateRisk(TypedDict):
+    hazards: list[float]
+    cases: int
+    is_in_usual_risk: bool
+
+
+def _write_state_risk(risk: StateRisk) -> StoredStateRisk:
+    return {"hazards": risk.hazards, "cases": risk.cases, "is_in_usual_risk": risk.is_in_usual_risk}
+
+
+def _read_state_risk(stored: StoredStateRisk) -> StateRisk:
+    return StateRisk(
+        hazards=stored["hazards"],
+        cases=stored["cases"],
+        is_in_usual_risk=stored["is_in_usual_risk"],
+    )
+
+
 class StoredCurves(TypedDict):
     model: dict[str, Any]  # the hazard model lists its own keys
     features: list[str]
     seasons: StoredSeasons
     absorbed: list[float]
+    terms: NotRequired[StoredTermEffects | None]
+    states: NotRequired[dict[str, StoredStateRisk]]
 
 
 def _write_curves(curves: SurvivalCurves) -> StoredCurves:
@@ -228,16 +276,23 @@ def _write_curves(curves: SurvivalCurves) -> StoredCurves:
         "features": curves.features,
         "seasons": {"first": seasons.first, "past": seasons.past, "noise": seasons.noise},
         "absorbed": curves.absorbed,
+        "terms": None if curves.terms is None else _write_term_effects(curves.terms),
+        "states": {state.value: _write_state_risk(risk) for state, risk in curves.states.items()},
     }
 
 
 def read_curves(stored: StoredCurves) -> SurvivalCurves:
     seasons = stored["seasons"]
+    terms = stored.get("terms")
     return SurvivalCurves(
         model=HazardClassifier._restored(stored["model"]),  # noqa: SLF001
         features=stored["features"],
         seasons=Seasons(first=seasons["first"], past=seasons["past"], noise=seasons["noise"]),
         absorbed=stored["absorbed"],
+        terms=None if terms is None else _read_term_effects(terms),
+        states={
+            State(name): _read_state_risk(risk) for name, risk in stored.get("states", {}).items()
+        },
     )
 
 

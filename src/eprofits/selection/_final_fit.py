@@ -23,6 +23,7 @@ from eprofits.selection._fit_runner import FitRunner
 from eprofits.selection._fitting import Fit, TrainingData
 
 _SLOPE_PRIOR = 50  # churners' worth of belief that the winner's log odds are spread rightly
+_NEARLY_CERTAIN = 0.99
 
 _LATEST_ROWS = 20_000  # that a run keeps, to measure drift from
 
@@ -43,7 +44,9 @@ def fit_whole_history(
     predictions = results.setup
     assert isinstance(predictions, HeldOutPredictions)
     _progress.say("Learning from the whole history.")
-    curves = SurvivalCurves.fit(panel.followed, winner.features.names, before=None, seed=seed)
+    curves = SurvivalCurves.fit(
+        panel.followed, winner.features.names, before=None, seed=seed, arrears=panel.arrears
+    )
     economics = with_context(clone(panel.economics), survival=curves).fit(panel.frame, panel.y)
     pricing = unit_economics(economics)
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
@@ -113,8 +116,12 @@ def _calibration_slope(results: Results) -> float:
     On later months, a model's probabilities may lie too far apart or too close together.
     """
     view = results.winner_view
-    slope = Calibration.fit(view.probability, view.y).slopes[0]
-    churners = float(view.y.sum())
+    # A term or a notice makes some outcomes certain, whatever the winner says.
+    is_open = (view.probability > 0) & (view.probability < _NEARLY_CERTAIN)
+    churners = float(view.y[is_open].sum())
+    if not 0 < churners < is_open.sum():
+        return 1.0
+    slope = Calibration.fit(view.probability[is_open], view.y[is_open]).slopes[0]
     return 1 + (slope - 1) * churners / (churners + _SLOPE_PRIOR)
 
 

@@ -132,7 +132,7 @@ class BacktestDesign:
         cutoffs, campaigns = np.unique(panel.months[split.test], return_inverse=True)
         _progress.say("Estimating how long each customer will stay.")
         curves = SurvivalCurves.fit(
-            panel.followed, screening.features, int(cutoffs[0]), trainer.options.seed
+            panel.followed, screening.features, int(cutoffs[0]), trainer.options.seed, panel.arrears
         )
         economics = with_context(clone(panel.economics), survival=curves)
         frame = unit_economics(economics).precompute(panel.frame)

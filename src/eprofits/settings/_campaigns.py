@@ -158,6 +158,15 @@ class PlanSettings(ScoringSettings):
         check=above(0, at_most=1200, why="such as 12 for a year"),
         place_in_ledger=6,
     )
+    lead_days: int = option(
+        default=7,
+        section=HelpSection.CAMPAIGN,
+        metavar="DAYS",
+        help="The days that an offer needs to change a decision. Whoever's contract or notice runs "
+        "out sooner after the export is left off the list.",
+        check=whole(0, 36_600),
+        place_in_ledger=13,
+    )
     risk_half_life: float = option(
         default=RISK_HALF_LIFE,
         section=HelpSection.CAMPAIGN,

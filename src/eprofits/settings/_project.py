@@ -68,6 +68,7 @@ class ProjectSettings(Training, Priced, HistorySettings):
     control: float | str = _as_in(PlanSettings, "control", default=AUTO)
     never_control: Any = _as_in(PlanSettings, "never_control", python_help="Also a list of files.")
     explore: float = _as_in(PlanSettings, "explore")
+    lead_days: int = _as_in(PlanSettings, "lead_days")
     cooldown: int | None = _as_in(PlanSettings, "cooldown")
     measured_rates: bool = _as_in(PlanSettings, "measured_rates")
     carry: str | Sequence[str] = _as_in(PlanSettings, "carry")

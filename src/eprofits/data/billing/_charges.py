@@ -92,7 +92,7 @@ def chain_charges(
     customer past due for at most ``dunning`` days.
     """
     may_be_late = LATE if reading.grace is None else reading.grace
-    rows = _fit_unpaid_charges(rows, reading)
+    rows = _fit_unpaid_charges(_with_first_attempts(rows, as_billed), reading)
     rows = _end_replaced_charges(rows, reading, as_of)
     wait = _longest_wait(rows, may_be_late) if reading.grace is None else reading.grace
     rows = _bridge_late_charges(rows, may_be_late)
@@ -139,6 +139,14 @@ def _latest_end(ends: pl.Expr) -> pl.Expr:
     # One running maximum serves all, as each key's days are lifted above the last one's.
     lift = pl.col("key").rle_id().cast(pl.Int64) * 4 * NEVER
     return ((ends.fill_null(-NEVER) + lift).cum_max() - lift).cast(pl.Int32)
+
+
+def _with_first_attempts(rows: pl.DataFrame, as_billed: pl.DataFrame) -> pl.DataFrame:
+    """A renewal shows in an export from its first attempt on, however late it is paid."""
+    failed = as_billed.filter(has_status(Status.PAST_DUE, Status.UNPAID))
+    attempts = failed.group_by("key", "start").agg(first_attempt=pl.col("issued").min())
+    rows = rows.join(attempts, ["key", "start"], "left", maintain_order="left")
+    return rows.with_columns(issued=pl.min_horizontal("issued", "first_attempt"))
 
 
 def _fit_unpaid_charges(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:

@@ -48,11 +48,14 @@ def terms_of_charges(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
     """``rows`` are the paid charges, each with the end of the time that it paid for."""
     is_long = _END - _START > _SHORTEST_TERM * MONTH
     rows = rows.select("customer", "key", "start", "end", "signed", "contract_months")
-    prepaid = rows.filter(is_long).sort("customer", "start", "end")
+    # Until the next charge is paid, the customer's renewal is due.
+    is_awaited = _END.max().over("customer") == _END
+    prepaid = rows.with_columns(is_awaited=is_awaited).filter(is_long)
+    prepaid = prepaid.sort("customer", "start", "end")
     prepaid = prepaid.select(
         "customer",
         since=_first_known_day(),
-        until=_END,
+        until=_END + _LONGEST_GAP * pl.col("is_awaited"),
         renewal=_END,
         months=((_END - _START) / MONTH).round(),
         is_dated=True,

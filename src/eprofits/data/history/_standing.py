@@ -5,16 +5,20 @@ the export knows of its own day alone, such as a status or a renewal that has be
 past the two agree. No model learns from a fact, and the forecast is corrected by it.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from eprofits._arrays import Bools, Indices
+from eprofits._frames import column, distinct
 from eprofits.data._calendar import months_before
 from eprofits.data._headers import same_header
 from eprofits.data.billing._periods import STATE as STATE_TYPE
 from eprofits.data.billing._periods import State
 from eprofits.data.history._columns import (
+    CUTOFF,
     DECISION,
     DUE,
     NEXT_RENEWAL,
@@ -28,7 +32,66 @@ from eprofits.data.history._columns import (
 
 FACT_TYPES: dict[str, Any] = {STATE: STATE_TYPE, DECISION: pl.Date, NEXT_RENEWAL: pl.Date}
 
+MARKED_STATES = (State.NOTICE, State.PAST_DUE)  # which bring a risk and a response of their own
+
 _DAY = pl.col("day")
+_USUAL_TERM = 12  # months, where only the end of a term is known
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The facts of some rows of a history's table. Without facts, it goes by the features."""
+
+    term: Indices  # in months, and 1 without a term
+    renewal: Indices  # the month after the cut-off, from 0, in which the term or a notice runs out
+    is_in: dict[State, Bools]  # for each of the marked states
+    is_undated: Bools  # whether the term's end is other than the features say
+
+    @classmethod
+    def of(cls, frame: Any) -> Self:
+        """``frame`` may be of any library."""
+        term = _whole_numbers(frame, TERM, default=1)
+        renewal = _whole_numbers(frame, RENEWAL, default=0)
+        is_in = dict.fromkeys(MARKED_STATES, np.zeros(len(frame), np.bool_))
+        if not {STATE, DECISION, CUTOFF} <= set(frame.columns):
+            return cls(term, renewal, is_in, is_undated=np.zeros(len(frame), np.bool_))
+
+        levels, places = distinct(frame, STATE)
+        for state in MARKED_STATES:
+            is_in[state] = np.array([*(level == state.value for level in levels), False])[places]
+        days = pl.DataFrame(
+            {name: np.asarray(column(frame, name), "datetime64[D]") for name in (DECISION, CUTOFF)}
+        )
+        decision = days.select(months_until(pl.col(DECISION), pl.col(CUTOFF))).to_series()
+        is_known = decision.is_not_null().to_numpy()
+        has_new_term = is_known & (term == 1) & ~is_in[State.NOTICE]
+        known_renewal = np.where(is_known, decision.fill_null(0).to_numpy(), renewal)
+        return cls(
+            term=np.where(has_new_term, _USUAL_TERM, term),
+            renewal=known_renewal,
+            is_in=is_in,
+            is_undated=has_new_term | (known_renewal != renewal),
+        )
+
+    @property
+    def has_term(self) -> Bools:
+        return self.term > 1
+
+    @property
+    def is_marked(self) -> Bools:
+        return np.asarray(np.logical_or.reduce(list(self.is_in.values())))
+
+    @property
+    def state_ends(self) -> Indices:
+        """The month from which a marked state may cost the customer."""
+        return np.where(self.is_in[State.NOTICE], self.renewal, 0)
+
+
+def _whole_numbers(frame: Any, name: str, default: int) -> Indices:
+    if name not in frame.columns:
+        return np.full(len(frame), default)
+    numbers = np.asarray(column(frame, name), np.float64)
+    return np.nan_to_num(numbers, nan=default).clip(default).astype(np.intp)
 
 
 def months_until(day: pl.Expr, cutoff: pl.Expr) -> pl.Expr:

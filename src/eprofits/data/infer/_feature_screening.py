@@ -24,6 +24,7 @@ from eprofits.data._headers import (
 from eprofits.data._identifiers import FEW_LEVELS, NEARLY_ALL, is_serial
 from eprofits.data.history._columns import CLOCKS, DURATION, EVENT, NOTICE, PAST_DUE, TERM
 from eprofits.data.history._panel import Panel
+from eprofits.data.history._standing import FACT_TYPES
 from eprofits.data.infer._target_leakage import leaks_in_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._dates import holds_dates
@@ -129,6 +130,9 @@ def screen_columns(
         for name in (DURATION, EVENT):
             if name not in kept and name != roles["label"]:
                 excluded.setdefault(name, "it says what happened after the cut-off")
+        for name in FACT_TYPES:
+            if name in frame.columns and name not in kept:
+                excluded.setdefault(name, "it is known in full only of the day of the export")
     inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
     if scores:  # another model, cut at the best place in hindsight, is no simple rule
         for values in inputs:

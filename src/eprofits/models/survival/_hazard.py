@@ -52,6 +52,12 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         The name or position of the column with the whole months that each customer had completed at
         the cut-off. It tells the model when a yearly contract can end: in each month that brings
         the tenure to a multiple of 12. Without it, years are counted from the cut-off.
+    term
+        The name or position of the column with the months in each customer's contract. A term of a
+        year or more ends when ``renewal`` says, and then once a term, whatever the tenure.
+    renewal
+        The name or position of the column with the whole months from the cut-off to the end of that
+        term. It is 0 for a term that ends in the first month.
     max_rows
         Roughly the greatest number of customer-months to train on. If there are more, a sample of
         them is used.
@@ -80,16 +86,26 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
            [1. , 0.8, 0.6, 0.5]])
     """
 
+    # A model that was stored before these existed has none of its own.
+    term: str | int | None = None
+    renewal: str | int | None = None
+    _term_at: int | None = None
+    _renewal_at: int | None = None
+
     def __init__(
         self,
         horizon: int = 1,
         *,
         tenure: str | int | None = None,
+        term: str | int | None = None,
+        renewal: str | int | None = None,
         max_rows: int = 180_000,
         random_state: Any = None,
     ) -> None:
         self.horizon = horizon
         self.tenure = tenure
+        self.term = term
+        self.renewal = renewal
         self.max_rows = max_rows
         self.random_state = random_state
 
@@ -129,7 +145,15 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         if duration is None:  # a bare label is one step, as long as the horizon
             self._step = horizon
             duration = np.ones(len(left))
-        self._tenure_at = self._find_tenure_column()
+        if (self.term is None) != (self.renewal is None):
+            raise InputError(
+                "`term=` and `renewal=` go together.",
+                code="missing-argument",
+                hint="Name both columns, or neither.",
+            )
+        self._tenure_at = self._find_column("tenure", self.tenure)
+        self._term_at = self._find_column("term", self.term)
+        self._renewal_at = self._find_column("renewal", self.renewal)
         follow_up = AtRiskIntervals.from_durations(left, duration, entry)
         self.follow_up_ = follow_up.longest() * self._step
         rng = np.random.default_rng(draw_seed(self.random_state))
@@ -154,12 +178,12 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         matrix = self._matrix(X, reset=False)
         coming_months = np.arange(whole_number("months", months, 1, LONGEST))
         terms = HazardTerms.from_json(self._terms)
-        tenure = self._tenures(matrix)
+        dates = self._dates(matrix)
         hazard = np.empty((len(matrix), months))
         block_size = CELLS // max(months, 25)
         for start in range(0, len(matrix), block_size):
             rows = slice(start, start + block_size)
-            month, age, yearly = self._clock(tenure[rows, None], coming_months)
+            month, age, yearly = self._clock(dates[:, rows, None], coming_months)
             row_terms = terms.row_terms(matrix[rows])
             margin = terms.margins(self._coefficients, row_terms, month, age, yearly)
             if self._trees:
@@ -202,7 +226,7 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     def _learn(self, matrix: Floats, sample: MonthsAtRisk) -> None:
         text_columns = self._text_columns()
-        month, age, yearly = self._clock(self._tenures(matrix)[sample.row], sample.month)
+        month, age, yearly = self._clock(self._dates(matrix)[:, sample.row], sample.month)
         rows = matrix[sample.row]
         stride = 1 + len(rows) // 40_000
         terms = HazardTerms.from_matrix(np.asfortranarray(rows[::stride]), text_columns)
@@ -220,41 +244,54 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self._terms = terms.to_json()  # plain values, which a stored model may hold
         self._coefficients = weights
 
-    def _clock(self, tenure: Floats, month: Indices) -> tuple[Indices, Indices, Bools]:
-        """Return the month, the tenure in that month, and whether it is an anniversary.
+    def _clock(self, dates: Floats, month: Indices) -> tuple[Indices, Indices, Bools]:
+        """Return the month, the tenure in that month, and whether a yearly contract can end in it.
 
         Months beyond the longest follow-up count as its last month.
         """
+        tenure, term, renewal = dates
         capped_month = np.minimum(month, self.follow_up_ // self._step - 1)
-        yearly = is_anniversary(tenure, month) & (self._step == 1)
+        yearly = is_anniversary(tenure, month)
+        if self._term_at is not None:
+            ends_term = (month >= renewal) & ((month - renewal) % np.maximum(term, 1) == 0)
+            yearly = np.where(term >= 12, ends_term, yearly)
+        yearly &= self._step == 1
         # An unknown tenure has no anniversaries, and its column's own term corrects this guess.
         age = np.minimum(np.nan_to_num(tenure, nan=12) + capped_month, LONGEST)
         return capped_month, age.astype(np.intp), yearly
 
-    def _find_tenure_column(self) -> int | None:
-        if self.tenure is None:
+    def _find_column(self, argument: str, given: str | int | None) -> int | None:
+        """The position of a column of months."""
+        if given is None:
             return None
         names = self._features.names if self._features else []
-        if not isinstance(self.tenure, str):
-            position = whole_number("tenure", self.tenure, 0, self.n_features_in_ - 1)
-        elif self.tenure in names:
-            position = names.index(self.tenure)
+        if not isinstance(given, str):
+            position = whole_number(argument, given, 0, self.n_features_in_ - 1)
+        elif given in names:
+            position = names.index(given)
         elif names:
-            raise unknown("column", self.tenure, names)
+            raise unknown("column", given, names)
         else:
             raise InputError(
-                f"`tenure=` is {self.tenure!r}, but X has no column names.",
+                f"`{argument}=` is {given!r}, but X has no column names.",
                 code="no-column-names",
-                hint="Give `tenure=` as the column's position, or pass X as a data frame.",
+                hint=f"Give `{argument}=` as the column's position, or pass X as a data frame.",
             )
         if position in self._text_columns():
             raise InputError(
                 f"The column {names[position]!r} holds text.",
                 code="not-numbers",
-                hint="Set `tenure=` to a column with the number of months that each customer has "
-                "stayed.",
+                hint=f"Set `{argument}=` to a column with a number of months.",
             )
         return position
+
+    def _dates(self, matrix: Floats) -> Floats:
+        """A line each for the tenure, the term and the months to its end."""
+        dates = np.zeros((3, len(matrix)))
+        dates[0] = self._tenures(matrix)
+        if self._term_at is not None:
+            dates[1:] = np.floor(matrix[:, [self._term_at, self._renewal_at]]).T
+        return dates
 
     def _tenures(self, matrix: Floats) -> Floats:
         if self._tenure_at is None:
@@ -276,11 +313,15 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             "n_features_in_": self.n_features_in_,
             "_step": self._step,
             "_tenure_at": self._tenure_at,
+            "_term_at": self._term_at,
+            "_renewal_at": self._renewal_at,
             "_terms": self._terms,
             "_trees": self._trees,
             "settings": {
                 "horizon": int(self.horizon),
                 "tenure": self.tenure if isinstance(self.tenure, str) else self._tenure_at,
+                "term": self.term if isinstance(self.term, str) else self._term_at,
+                "renewal": self.renewal if isinstance(self.renewal, str) else self._renewal_at,
                 "max_rows": int(self.max_rows),
                 "random_state": seed_as_json(self.random_state),
             },
@@ -296,6 +337,8 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         model = cls(
             horizon=settings["horizon"],
             tenure=settings["tenure"],
+            term=settings.get("term"),
+            renewal=settings.get("renewal"),
             max_rows=settings["max_rows"],
             random_state=settings["random_state"],
         )
@@ -303,6 +346,8 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         model.n_features_in_ = state["n_features_in_"]
         model._step = state["_step"]
         model._tenure_at = state["_tenure_at"]
+        model._term_at = state.get("_term_at")
+        model._renewal_at = state.get("_renewal_at")
         model._terms = state["_terms"]
         model._trees = state["_trees"]
         model._restore_features(state["features"])
