@@ -130,8 +130,8 @@ def test_it_warns_of_new_levels_and_drift_only_when_there_are_some(study, active
 
 def test_a_reason_is_an_input_that_raises_the_risk(usual):
     reasons = pl.concat(usual.contacts.select("^reason_.$").iter_columns())
-    assert (reasons == "contract: Monthly").sum() > 20
-    assert not (reasons == "contract: Two years").any()
+    assert reasons.str.starts_with("Monthly contract").sum() > 20
+    assert not reasons.str.contains("(Yearly|2-year) contract($|,)").any()
 
 
 def test_other_economics_change_the_money_and_not_the_risk(run, active, usual):

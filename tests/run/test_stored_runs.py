@@ -273,12 +273,17 @@ def assert_still_holds(then, now, path="result"):
         assert now == then, path
 
 
+def released_list(old, step):
+    """Without its reasons, whose wording may change."""
+    return pl.read_csv(old / step["list"]).drop("^reason_.$")
+
+
 def assert_same_but_for_the_draw(old, step, result):
     """The release drew its explorers by their rows, and they are now drawn by their ids."""
     undrawn = ["customers", "expected_churners", "worth_contacting", "contacted", "explored"]
     undrawn += ["useful_budget"]
     assert_still_holds({key: step["result"][key] for key in undrawn}, result)
-    then = pl.read_csv(old / step["list"])
+    then = released_list(old, step)
     now = read_assigned("new.csv").select(then.columns)
     id = then.columns[0]
     explored = pl.concat([then, now]).filter(stratum="explore").select(id)
@@ -336,6 +341,7 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
         return
     assert_still_holds(step["result"], json.loads(output))
     if "list" in step:
-        then = pl.read_csv(old / step["list"])
+        then = released_list(old, step)
         now = read_assigned(tmp_path / "new.csv")
+        assert now["reason_1"].null_count() == 0
         assert_frame_equal(now.select(then.columns), then, rel_tol=1e-4)

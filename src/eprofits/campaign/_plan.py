@@ -30,6 +30,7 @@ from eprofits.campaign._list_summary import ListSummary, OfferForecast
 from eprofits.campaign._paying_terms import PayingTerms, paying_terms
 from eprofits.campaign._profit_interval import profit_interval
 from eprofits.campaign._randomisation import propensities
+from eprofits.campaign._reasons import reason_columns
 from eprofits.campaign._request import ForecastRequest
 from eprofits.campaign._standing import (
     StateForecast,
@@ -53,7 +54,6 @@ from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE, KEY, STRATA, w
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._belief import BelievedRate, Z
 from eprofits.response._offer_response import MeasuredRate, OfferEffects
-from eprofits.risk._reasons import REASONS
 from eprofits.settings._campaigns import AUTO, PlanSettings
 
 # The shares of a list that are held back, where the user leaves that open.
@@ -447,10 +447,7 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
         "run": pl.lit(request.run.key),
         "campaign_key": pl.lit(None, pl.String),
     }
-    for number in range(1, REASONS + 1):
-        columns[f"reason_{number}"] = pl.lit(None, pl.String)
-    if len(listed.frame):
-        columns |= request.risk.reasons(listed.frame, customers.sample, request.settings.customers)
+    columns |= reason_columns(forecast, listed.frame, chosen.gain, chosen.explorer)
     contacts = customers.ids.within(listed.frame).to_frame()
     contacts = contacts.with_columns(**{name: columns[name] for name in COLUMNS})
     contacts = with_campaign_key(contacts)

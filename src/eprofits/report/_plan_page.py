@@ -205,15 +205,14 @@ def _top_of_the_list(
     top: pl.DataFrame, listed: ListSummary, places: Sequence[str], money: Money
 ) -> TextTable:
     """Without the columns that were carried along, which may be personal."""
-    reason_heading = "Main reason for the risk"
+    reason_heading = "Main reason"
     columns: list[Column] = [
         ("offer", "Offer", str),
         ("churn_probability", "Churn probability", "{:.0%}".format),
         ("clv", "Lifetime value", money),
         ("expected_gain", "Expected profit", money),
+        ("reason_1", reason_heading, str),
     ]
-    if top["reason_1"].count():
-        columns.append(("reason_1", reason_heading, str))
     ids = [str(customer) for customer in top.to_series()]
     order = (
         f"Of the {listed.contacted:,} to contact, these {len(top)} are expected to earn the most."
@@ -253,8 +252,8 @@ def _assumptions(plan: CampaignPlan, explanation: Explanation, money: Money) -> 
         *assumptions,
         NOT_CASH,
         *in_which_currency(money),
-        "A reason on the list is a column that raises the model's risk for that customer. It need "
-        "not be why they would leave.",
+        "A reason on the list says why that customer was chosen. It need not be why they would "
+        "leave.",
     ]
 
 

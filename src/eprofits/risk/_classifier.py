@@ -13,7 +13,7 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models._encoding import Features
 from eprofits.risk._ensemble import Ensemble, ModelInputs
-from eprofits.risk._reasons import explain
+from eprofits.risk._reasons import ListedCustomers, explain
 from eprofits.risk._risk_model import RiskModel
 
 
@@ -74,10 +74,8 @@ class ClassifierRisk(RiskModel):
             return None
         return self._inputs(frame, source=None).probability()
 
-    def reasons(
-        self, listed: pl.DataFrame, today: pl.DataFrame, source: Any
-    ) -> dict[str, pl.Series]:
-        return explain(self._inputs(listed, source), today, self.training, source)
+    def reasons(self, listed: ListedCustomers) -> list[pl.Series]:
+        return explain(listed, lambda rows: self._inputs(rows, listed.source), self.training)
 
     def warn_if_trained_on(self, customers: ActiveCustomers, training_ids: pl.Series) -> None:
         seen = int(customers.ids.among(training_ids).sum())

@@ -19,6 +19,7 @@ from eprofits.data.history._columns import CLOCKS, CUTOFF, DURATION, EVENT, LABE
 from eprofits.diagnostics import InputError
 from eprofits.economics._valuation import Valuation
 from eprofits.models._encoding import Features
+from eprofits.risk._reasons import ListedCustomers
 from eprofits.risk._risk_model import FollowUp, RiskForecast, RiskModel
 from eprofits.risk._survival_curves import SurvivalCurves
 
@@ -158,10 +159,8 @@ class HistoryRisk(RiskModel):
     def score_rows(self, frame: pl.DataFrame) -> Floats | None:
         return self.ranker.score_rows(frame)
 
-    def reasons(
-        self, listed: pl.DataFrame, today: pl.DataFrame, source: Any
-    ) -> dict[str, pl.Series]:
-        return self.ranker.reasons(listed, today, source)
+    def reasons(self, listed: ListedCustomers) -> list[pl.Series]:
+        return self.ranker.reasons(listed)
 
     def reference_rows(self, training: pl.DataFrame) -> pl.DataFrame:
         # The business has changed over the years, and the model knows that.

@@ -23,6 +23,9 @@ from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.models._encoding import Features
 from eprofits.models._score_scale import ScoreScale
+from eprofits.risk._reason_facts import compared
+from eprofits.risk._reason_words import label
+from eprofits.risk._reasons import ListedCustomers
 
 RISK = "log odds of churn"  # the feature that a risk model gives to an uplift model
 # The share of customers whose scores may move before a calibration is in doubt. Leaving out a
@@ -173,11 +176,9 @@ class RiskModel(Protocol):
         """The model's plain probabilities for any rows, if it can score them."""
         return None
 
-    def reasons(
-        self, listed: pl.DataFrame, today: pl.DataFrame, source: Any
-    ) -> dict[str, pl.Series]:
-        """The list's columns of reasons. ``today`` stands for all customers, listed or not."""
-        return {}
+    def reasons(self, listed: ListedCustomers) -> list[pl.Series]:
+        """Each customer's first reason, their second, and so on. Null is no reason."""
+        return []
 
     def warn_if_trained_on(self, customers: ActiveCustomers, training_ids: pl.Series) -> None:
         """Warn where the model has seen these very customers stay."""
@@ -270,6 +271,14 @@ class ScoreColumn(RiskModel):
     def score_rows(self, frame: pl.DataFrame) -> Floats | None:
         return self._probability(frame) if self.column in frame.columns else None
 
+    def reasons(self, listed: ListedCustomers) -> list[pl.Series]:
+        """Nothing shows what lies behind a score, so the reason is the score itself."""
+        peers = listed.peers
+        name = label(self.column)
+        score = compared(pl.col(self.column), peers, lambda text: f"{name} is {text}")
+        is_high = self._probability(listed.rows) > np.median(self._probability(peers))
+        return [score.say(listed.rows).set(pl.Series(~is_high), None)]
+
     @property
     def _calibrated_column(self) -> str | None:
         return next(iter(same_header(self.column, self.scales)), None)
@@ -302,3 +311,7 @@ class UnknownRisk(RiskModel):
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         return np.full(len(customers.rows), np.nan)
+
+    def reasons(self, listed: ListedCustomers) -> list[pl.Series]:
+        words = "listed for how similar customers responded in the experiment"
+        return [pl.repeat(words, len(listed.rows), eager=True)]

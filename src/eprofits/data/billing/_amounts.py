@@ -235,12 +235,16 @@ def currency_code(cell: object) -> str:
     return fold(cell).upper()
 
 
+def worth_of_minor_unit(code: str, billing: Billing) -> float:
+    decimals = {**_DECIMALS, **billing.decimals}
+    return 10.0 ** -decimals.get(code, 2)
+
+
 def _worth_of_one(currency: pl.Series | None, header: str, billing: Billing) -> pl.Series | float:
     """What 1 in the column of amounts is worth, in whole units of the user's currency."""
-    decimals = {**_DECIMALS, **billing.decimals}
 
     def major_units(code: str) -> float:
-        return 10.0 ** -decimals.get(code, 2) if billing.minor_units else 1.0
+        return worth_of_minor_unit(code, billing) if billing.minor_units else 1.0
 
     if currency is None or currency.is_null().all():
         return major_units("")
