@@ -1,6 +1,7 @@
 """Plans for firms that sell contracts, against the truth of the simulation."""
 
 import datetime
+import shutil
 import warnings
 from dataclasses import dataclass
 
@@ -10,11 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eprofits import DataWarning, Economics, Offer, compare, plan, prepare
+from eprofits import DataWarning, Economics, Offer, compare, monitor, plan, prepare
 from eprofits.campaign._forecast import forecast_today
 from eprofits.campaign._request import PlanChoices, resolve_request
+from eprofits.data.history._columns import STATE
 from eprofits.datasets._firm_exports import account_rows, contract_rows, invoice_rows
 from eprofits.datasets._simulated_firm import Firm, FirmWorld, simulate_firm
+from eprofits.ledger._ledger import Ledger
 from eprofits.run._storage import load_run
 from eprofits.settings._campaigns import PlanSettings
 from messages import refused
@@ -175,6 +178,38 @@ def test_the_history_shows_who_can_leave_within_a_term(tmp_path):
     assert ratio(in_mid_term) == pytest.approx(1, abs=0.3)
 
 
+def test_nobody_is_bound_where_all_can_leave_within_their_term(tmp_path):
+    world = {"term_shares": (0, 1, 0, 0), "prepaid": 0.0, "early_exit": 0.01, "months": 24}
+    trained = train(tmp_path, account_rows, size=400, **world)
+    assert trained.plan().to_dict()["under_contract"] == 0
+
+
+@pytest.mark.slow
+def test_the_monitor_counts_those_who_had_given_notice(contracts):
+    firm = contracts.firm.later(6)
+    months = monitor(contracts.folder, contract_rows(firm), as_of=firm.as_of).to_dict()["outcomes"]
+    assert len(months) == 6
+    for month in months:
+        then = contracts.firm.later(int(month["as_of"][5:7]) % 12).truth(horizon=1)
+        certain = len(then.filter(RISK == 1))
+        assert month["forecast_churners"] > certain > 0
+        assert month["forecast_churners"] == pytest.approx(then["churn_probability"].sum(), abs=3)
+
+
+@pytest.mark.slow
+def test_a_ledger_keeps_the_states_to_learn_from(contracts, tmp_path):
+    offers = [CALL, Offer("card-reminder", cost=0, contact_cost=1, only="state:past_due")]
+    options = {"offers": offers, "ledger": tmp_path / "campaigns.db", "control": 0.3}
+    folder = shutil.copytree(contracts.folder, tmp_path / "run")  # which will note the ledger
+    first = plan(folder, contracts.export, as_of=contracts.firm.as_of, **options)
+    ledger = Ledger.open(options["ledger"])
+    states = ledger.inputs(ledger.campaigns[0])[STATE].cast(pl.String)
+    assert states[: len(first.contacts)].equals(first.contacts["state"])
+    firm = contracts.firm.later(1)
+    second = plan(folder, contract_rows(firm), as_of=firm.as_of, **options)
+    assert "After 1 campaign" in second.verdict
+
+
 @pytest.mark.slow
 def test_undated_notice_and_renewals_are_not_counted_twice(tmp_path):
     trained = train(tmp_path, account_rows, size=4000, without=["notice_date"], notice=1.0)
@@ -187,7 +222,8 @@ def test_undated_notice_and_renewals_are_not_counted_twice(tmp_path):
 @pytest.mark.slow
 def test_dated_failures_give_the_risk_of_being_past_due(tmp_path):
     world = {"failed": 0.3, "recovery": 0.5, "term_shares": (0.5, 0.5, 0, 0), "prepaid": 1.0}
-    trained = train(tmp_path, invoice_rows, size=1500, months=24, **world)
+    # Invoices cannot show a renewal that is signed ahead.
+    trained = train(tmp_path, invoice_rows, size=1500, months=24, signed_ahead=0, **world)
     forecast = trained.beside_truth()
     past_due = forecast.filter(state="past_due")
     assert past_due["churn_probability"].mean() > 0.6  # which is far from what is assumed

@@ -169,6 +169,18 @@ def test_the_stored_keys_are_fixed(tangled):
     assert list(state["features"]) == ["names", "levels"]
 
 
+def test_a_term_ends_when_its_renewal_says_whatever_the_tenure():
+    rng = np.random.default_rng(0)
+    tenure, renewal = rng.integers(0, 12, (2, 3000))
+    leaves = rng.random(3000) < 0.3
+    table = np.column_stack([tenure, np.full(3000, 24), renewal])
+    fitted = HazardClassifier(tenure=0, term=1, renewal=2, random_state=0)
+    fitted.fit(table, leaves, duration=np.where(leaves, renewal + 1, 18))
+    hazard = fitted.predict_hazard([[3, 24, 4]], 30)[0]
+    assert np.flatnonzero(hazard > 0.05).tolist() == [4, 28]
+    assert hazard[4] == pytest.approx(0.3, abs=0.05)
+
+
 def test_everyone_may_leave():
     assert model().fit(X, np.ones(8, bool), MONTHS).classes_.tolist() == [False, True]
 

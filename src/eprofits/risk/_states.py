@@ -42,10 +42,11 @@ class StateRisk:
         usual = np.take_along_axis(usual, months.clip(None, usual.shape[1] - 1), axis=1)
         excess = ((left - usual) * at_risk).sum(axis=0) + _PRIOR_CASES * prior
         would_stay = ((1 - usual) * at_risk).sum(axis=0) + _PRIOR_CASES
+        cases = rows.to_series().filter(at_risk[:, 0]).n_unique()
         return cls(
             hazards=(excess / would_stay).clip(0, _CERTAIN).tolist(),
-            cases=rows.to_series().filter(at_risk[:, 0]).n_unique(),
-            is_in_usual_risk=False,
+            cases=cases,
+            is_in_usual_risk=not cases,
         )
 
     def log_retention(self, first_month: np.ndarray, months: int) -> Floats:

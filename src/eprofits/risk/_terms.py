@@ -133,7 +133,8 @@ def _find_bound_group(rows: pl.DataFrame, left: Bools) -> tuple[str | None, tupl
         is_known = places >= 0
         sizes = np.bincount(places[is_known], minlength=len(levels))
         departures = np.bincount(places[is_known], left[is_known], len(levels))
-        missing = sizes * left.sum() / np.maximum(len(left) - sizes, 1)  # at the others' rate
+        rate_of_others = (left.sum() - departures) / np.maximum(len(left) - sizes, 1)
+        missing = sizes * rate_of_others
         is_bound = (missing >= _MISSING_DEPARTURES) & (departures <= 0.01 * missing)
         if missing[is_bound].sum() > most_missing:
             most_missing = missing[is_bound].sum()
