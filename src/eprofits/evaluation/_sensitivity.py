@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from eprofits._arrays import Bools, Floats
@@ -19,6 +20,7 @@ from eprofits._validation import number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.evaluation._leaderboard import ModelView
 from eprofits.evaluation._results import Results
 from eprofits.settings._checks import Threshold
@@ -148,6 +150,10 @@ class GridTotals(NamedTuple):
     profit: Floats
     spend: Floats
     error: Floats  # the profit's standard error, with the rows taken to be independent
+
+    def margin_of_error(self, at: tuple[int, int], lists: int) -> float:
+        """Half the width of a profit's interval, which holds for so many ``lists`` at once."""
+        return float(self.error[at] * ndtri(1 - (1 - CONFIDENCE) / 2 / lists))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,10 +5,7 @@ The script in ``templates/control.js`` shows them. It fills in each name in brac
 
 from typing import Any, NamedTuple
 
-from scipy.special import ndtri
-
 from eprofits._text import percent
-from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.evaluation._results import Results
 from eprofits.evaluation._segments import whole_customers
 from eprofits.evaluation._sensitivity import RateGrid
@@ -144,7 +141,7 @@ def _cell(
     profit = float(totals.profit[at])
     spend = float(totals.spend[at])
     could_have_won = 1 if results.setup.held_out else len(profits)
-    margin = float(totals.error[at] * ndtri(1 - (1 - CONFIDENCE) / 2 / could_have_won))
+    margin = totals.margin_of_error(at, lists=could_have_won)
     is_ceiling = grid.rates["accept_rate"][at[1]] == 1
     if not contacted:
         case = _EMPTY
