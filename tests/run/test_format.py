@@ -41,7 +41,7 @@ KEYS = {
     "StoredScoreScale": "quantiles reading falling curve",
     "StoredDiagnostic": "code message hints",
     "StoredProvenance": "winner profits beat_baselines warnings key score_faults",
-    "StoredMember": "recipe encode calibration scores outdated",
+    "StoredMember": "recipe encode calibration state scores outdated",
     "StoredEnsemble": "columns levels library members refit fault",
     "StoredSettings": (
         "roles labels dates window economics value_scale limits currency score score_scales "

@@ -1,6 +1,8 @@
 """A run opens in a plan, or says as it is saved that it will not."""
 
+import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,9 +17,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from eprofits import Economics, Offer, compare, plan, simulate_customers
+from eprofits import Economics, Family, Offer, compare, plan, simulate_customers
 from eprofits import models as em
+from eprofits.api._result import run_of
 from eprofits.metrics import mpc_score
+from eprofits.run._stored_ensemble import load_ensemble, store_ensemble
 from estimators import Logged
 from messages import refused, warned
 
@@ -50,6 +54,23 @@ def test_it_opens_and_scores_as_it_did(name, tmp_path):
         study.save(tmp_path)
     assert (tmp_path / "model.skops").exists() == as_fitted
     np.testing.assert_allclose(risks(tmp_path), risks(study))
+
+
+def test_a_hazard_model_is_stored_as_plain_values_alone_or_beside_others(tmp_path):
+    study = studied(Family(em.HazardClassifier(), encode=False))
+    study.save(tmp_path)
+    assert not (tmp_path / "model.skops").exists()
+    assert risks(tmp_path).equals(risks(study))
+
+    run = run_of(study)
+    hazard = run.risk.ensemble
+    (other,) = run_of(studied(GaussianNB())).risk.ensemble.members
+    mixed = replace(hazard, members=[*hazard.members, other, *hazard.members])
+    stored, content = store_ensemble(mixed, run)
+    (tmp_path / "model.skops").write_bytes(content)
+    opened = load_ensemble(json.loads(json.dumps(stored)), {}, run, tmp_path)
+    for member, original in zip(opened.members, mixed.members, strict=True):
+        assert type(member.model) is type(original.model)
 
 
 def test_a_pipeline_on_pandas_columns_is_fitted_again(tmp_path):

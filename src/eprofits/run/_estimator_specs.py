@@ -111,9 +111,10 @@ def _trusted_class(name: str) -> Any:
                 return getattr(import_module(public_module), name)
             except ImportError as error:
                 raise missing_extra("The run's model", str(extra)) from error
-    return _estimator_classes().get(name)
+    return OUR_MODELS.get(name) or _sklearn_classes().get(name)
 
 
 @cache
-def _estimator_classes() -> dict[str, Any]:
-    return dict(all_estimators()) | OUR_MODELS
+def _sklearn_classes() -> dict[str, Any]:
+    """Finding them imports the whole library."""
+    return dict(all_estimators())

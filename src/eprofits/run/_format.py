@@ -177,6 +177,7 @@ class StoredMember(TypedDict):
     recipe: Any  # the unfitted estimator, or None if JSON cannot hold it
     encode: bool
     calibration: StoredCalibration | None
+    state: NotRequired[dict[str, Any]]  # a fitted hazard model, which is not in the model file
     scores: NotRequired[list[float]]  # of the first training rows, to check one without a recipe
     outdated: NotRequired[bool]  # its recipe now gives other scores than were calibrated
 

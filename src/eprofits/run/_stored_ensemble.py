@@ -11,6 +11,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import unit_economics
+from eprofits.models import HazardClassifier
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
 from eprofits.models._score_scale import assign_folds
@@ -37,7 +38,10 @@ def store_ensemble(
         "library": ensemble.library,
         "members": [_describe(member, ensemble.features, customers) for member in ensemble.members],
     }
-    content, fault = _model_files.serialise([member.model for member in ensemble.members])
+    for_file = [member.model for member in ensemble.members if not _has_plain_state(member)]
+    if not for_file:
+        return stored, None
+    content, fault = _model_files.serialise(for_file)
     if fault is None:
         return stored, content
     if _refits_alike(ensemble, stored["members"], customers):
@@ -53,6 +57,11 @@ def store_ensemble(
     return stored, content
 
 
+def _has_plain_state(member: Member) -> bool:
+    """It is then stored as a history's curves are, and a plan is spared skops's slow import."""
+    return type(member.model) is HazardClassifier
+
+
 def _describe(member: Member, features: Features, customers: CustomerModel) -> StoredMember:
     stored: StoredMember = {"recipe": None, "encode": member.encode, "calibration": None}
     try:
@@ -61,6 +70,8 @@ def _describe(member: Member, features: Features, customers: CustomerModel) -> S
         scores = _first_scores(member, features, customers, _STORED_SCORES)
         if scores is not None:
             stored["scores"] = scores.tolist()
+    if _has_plain_state(member):
+        stored["state"] = member.model._state()  # noqa: SLF001
     if member.calibration:
         stored["calibration"] = write_calibration(member.calibration)
     return stored
@@ -117,7 +128,7 @@ def load_ensemble(
         bool(member["recipe"] and (changed or stored.get("refit") or member.get("outdated")))
         for member in stored["members"]
     ]
-    loaded = [] if all(refits) else _load_models(path, changed)
+    loaded = [] if all(refits) else _fitted_models(stored["members"], path, changed)
 
     members = []
     for place, stored_member in enumerate(stored["members"]):
@@ -156,6 +167,18 @@ def _changed_versions(versions: dict[str, str]) -> dict[str, str]:
 
 def _listed(changed: dict[str, str]) -> str:
     return ", ".join(changed.values())
+
+
+def _fitted_models(members: list[StoredMember], path: Path, changed: dict[str, str]) -> list[Any]:
+    needs_file = any("state" not in member for member in members)
+    from_file = iter(_load_models(path, changed) if needs_file else [])
+    models = []
+    for member in members:
+        if "state" in member:
+            models.append(HazardClassifier._restored(member["state"]))  # noqa: SLF001
+        else:
+            models.append(next(from_file))
+    return models
 
 
 def _load_models(path: Path, changed: dict[str, str]) -> list[Any]:
