@@ -9,14 +9,17 @@ import polars as pl
 import pytest
 
 import eprofits
-from eprofits.campaign._left_alone import _after_the_horizon
+from eprofits._cached import caching
+from eprofits.campaign._left_alone import _after_the_horizon, estimate_contact_effects
 from eprofits.campaign._used_ledgers import UsedLedgers
+from eprofits.data._calendar import day_of
 from eprofits.data._contact_effects import ContactEffects
 from eprofits.data._spells import Spells
 from eprofits.datasets._reacting_business import HORIZON, ReactingBusiness
 from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._postponement import Postponement
 from eprofits.io.database._database import Database
+from eprofits.ledger._ledger import Ledger
 from left_alone import OFFERS, export_of, run_campaigns, train
 from messages import codes, refused
 
@@ -95,6 +98,25 @@ def test_only_the_outcomes_of_earlier_rows_change_whatever_the_order_of_the_expo
     backwards = business.subscriptions().reverse()
     again = eprofits.prepare(backwards, as_of=business.today, ledger=ledger).table
     assert again.sort("customer_id", "cutoff").equals(alone.sort("customer_id", "cutoff"))
+
+
+def test_a_command_estimates_again_only_for_another_ledger_or_export(programme):
+    business, _, path = programme
+    ledger = Ledger.read(Database.from_address(path))
+    latest = business.subscriptions().sort("start_date").unique("customer_id", keep="last")
+    rows = latest.select(id="customer_id", since=0, gone=pl.col("end_date").cast(pl.Int32))
+    spells = Spells(rows, known_until=day_of(business.today))
+    cases = [
+        (ledger, spells),
+        (ledger.before(ledger.campaigns[-1]), spells),
+        (ledger, replace(spells, known_until=spells.known_until - 40)),
+        (ledger, replace(spells, rows=rows.with_columns(pl.col("gone").reverse()))),
+    ]
+    with caching():
+        first = estimate_contact_effects(ledger, spells)
+        assert estimate_contact_effects(ledger, replace(spells, rows=rows.clone())) is first
+        ratios = {estimate_contact_effects(*case).rows["ratio"].sum() for case in cases}
+    assert len(ratios) == len(cases)
 
 
 def test_tables_and_other_customers_are_refused(programme):

@@ -7,19 +7,21 @@ alone. It comes from the same posterior as a plan's rates.
 import datetime
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats, blocks
+from eprofits._cached import command_cache
 from eprofits._text import counted, listing
 from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.data._calendar import date_of, day_of
 from eprofits.data._contact_effects import ContactEffects
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._spells import Spells
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._postponement import Postponement
 from eprofits.ledger._ledger import Ledger
 from eprofits.response._belief import PRIOR_RATE, RateBelief, Z
@@ -34,10 +36,28 @@ _ENOUGH_TO_MATCH = 10  # contacted customers, of whom an export should have some
 _NEGLIGIBLE = 0.05  # the share of all leavers that offers may have kept or driven away
 
 
+class _Estimate(NamedTuple):
+    spells: Spells | None  # that it was made from
+    effects: ContactEffects
+    warnings: list[Diagnostic]
+
+
 def estimate_contact_effects(ledger: Ledger | None, spells: Spells | None) -> ContactEffects:
     """``spells`` show who has left. Without them, only the ledger's audits do."""
     if ledger is None or not any(past.forecast["contacted"] for past in ledger.campaigns):
         return ContactEffects()
+    # An update's monitor, training and plan all ask, of the same ledger and the same export.
+    known = command_cache(_Estimate)
+    estimate = known.get(ledger.revision)
+    if estimate is None or estimate.spells != spells:
+        with diagnostics.capture() as warnings:
+            estimate = _Estimate(spells, _estimate_effects(ledger, spells), warnings)
+        known[ledger.revision] = estimate
+    diagnostics.emit(*estimate.warnings)
+    return estimate.effects
+
+
+def _estimate_effects(ledger: Ledger, spells: Spells | None) -> ContactEffects:
     evidence = LedgerEvidence(ledger, spells)
     offers = evidence.offers
     listed = evidence.listed(offers)

@@ -7,7 +7,7 @@ import polars as pl
 from eprofits.data._ids import IdSpelling
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Spells:
     """Days are counted as in ``_calendar``."""
 
@@ -15,6 +15,11 @@ class Spells:
     # which they had "gone", if they have.
     rows: pl.DataFrame
     known_until: int  # the last day up to which departures are known
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Spells):
+            return NotImplemented
+        return self.known_until == other.known_until and self.rows.equals(other.rows)
 
     def follow(self, ids: pl.Series, days: pl.Series) -> pl.DataFrame:
         """For each id and day: whether the export "has" that customer, and when they had "gone"."""

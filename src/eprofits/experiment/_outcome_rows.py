@@ -29,7 +29,7 @@ from eprofits.data.history._timeline import WEEKEND
 from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_dates
 from eprofits.io._lazy_type_inference import require_numbers
-from eprofits.io._tables import RawTable
+from eprofits.io._tables import RawTable, Table
 from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._list_guessing import guess_ids
@@ -114,11 +114,15 @@ class LeavingDates:
         return pl.DataFrame([self.ids, left.alias(LABEL)])
 
 
-def read_rows(cells: RawTable, columns: OutcomeColumns) -> pl.DataFrame:
+def read_table(cells: RawTable, columns: OutcomeColumns) -> Table:
     """Only amounts are typed."""
     numbers = same_header(columns.amount, cells.header)
     numbers += same_header(columns.actual_cost, cells.header)
-    table = cells.table(text=[name for name in cells.header if name not in numbers])
+    return cells.table(text=[name for name in cells.header if name not in numbers])
+
+
+def read_rows(cells: RawTable, columns: OutcomeColumns) -> pl.DataFrame:
+    table = read_table(cells, columns)
     diagnostics.emit(*table.warnings)
     return table.frame
 

@@ -5,10 +5,12 @@ It does so by the dates of a history, or with a row for each customer.
 
 import datetime
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data.history._columns import LABEL
 from eprofits.data.history._schema import Departures
@@ -25,10 +27,10 @@ from eprofits.experiment._outcome_rows import (
     MatchedOutcomes,
     OutcomeColumns,
     match_rows,
-    read_rows,
+    read_table,
     with_delivery,
 )
-from eprofits.io._tables import RawTable
+from eprofits.io._tables import RawTable, Table
 from eprofits.ledger._contact_list import ContactList, Period
 
 NO_SNAPSHOT = "no-snapshot-at-horizon"
@@ -75,10 +77,16 @@ class OutcomeTable:
         """Whether it also counts what happened long after, with no dates to tell that apart."""
         return self.departures is None and is_late(period, self.day)
 
+    @cached_property
+    def _table(self) -> Table:
+        """It is read once, however many campaigns it is matched to."""
+        return read_table(self.cells, self.columns)
+
     def match(self, contacts: ContactList, name: str) -> MatchedOutcomes:
         """``name`` is the list or its campaign, as a sentence says it."""
         period = contacts.period(self.date_order)
-        rows = read_rows(self.cells, self.columns)
+        diagnostics.emit(*self._table.warnings)
+        rows = self._table.frame
         if self.departures is not None:
             return self._match_dates(self.departures, rows, contacts, period, name)
         matched = match_rows(contacts, rows, self.columns)

@@ -187,6 +187,11 @@ class Ledger:
         """A file's whole path, or a URL without its password."""
         return str(self.database.path or self.database)
 
+    @property
+    def revision(self) -> tuple[Database, int, int]:
+        """A ledger is only ever added to, so this changes whenever its content does."""
+        return self.database, len(self._campaigns), len(self._events)
+
     def copy_to(self, database: Database) -> None:
         self._tables.copy_to(database)
 
