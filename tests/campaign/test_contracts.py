@@ -17,6 +17,7 @@ from eprofits.campaign._request import PlanChoices, resolve_request
 from eprofits.data.history._columns import STATE
 from eprofits.datasets._firm_exports import account_rows, contract_rows, invoice_rows
 from eprofits.datasets._simulated_firm import Firm, FirmWorld, simulate_firm
+from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger
 from eprofits.run._storage import load_run
 from eprofits.settings._campaigns import PlanSettings
@@ -202,7 +203,7 @@ def test_a_ledger_keeps_the_states_to_learn_from(contracts, tmp_path):
     options = {"offers": offers, "ledger": tmp_path / "campaigns.db", "control": 0.3}
     folder = shutil.copytree(contracts.folder, tmp_path / "run")  # which will note the ledger
     first = plan(folder, contracts.export, as_of=contracts.firm.as_of, **options)
-    ledger = Ledger.open(options["ledger"])
+    ledger = Ledger.read(Database.from_address(options["ledger"]))
     states = ledger.inputs(ledger.campaigns[0])[STATE].cast(pl.String)
     assert states[: len(first.contacts)].equals(first.contacts["state"])
     firm = contracts.firm.later(1)
