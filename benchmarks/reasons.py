@@ -114,11 +114,11 @@ def firm(export_rows, accounts, seed):
     return export, truth.select("account_id", **causes)
 
 
-def first_reasons(export, causes, model, **training):
+def first_reasons(export, causes, model):
     """Of the listed customers with just one cause: that "cause", and whether it "is_first"."""
     customers = export["customers"]
     options = {"events": export["events"], "as_of": AS_OF}
-    study = eprofits.compare(customers, models=model, jobs=1, **options, **training)
+    study = eprofits.compare(customers, models=model, folds=2, jobs=1, **options)
     call = eprofits.Offer("call", cost=0, contact_cost=0, accept_rate=0.3)
     listed = eprofits.plan(
         study, customers, offers=call, max_contacts=len(causes) // 4, control=0, **options
@@ -134,8 +134,8 @@ def first_reasons(export, causes, model, **training):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", default="logit,hazard,rf,lgbm")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--models", default="logit,lgbm")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
     given = parser.parse_args()
     worlds = {
         "business": lambda seed: business(4000, seed),

@@ -31,7 +31,7 @@ def all_reasons(contacts):
 
 
 def test_a_planted_cause_is_the_first_reason():
-    found = benchmark.first_reasons(*benchmark.business(2000, seed=0), "logit", folds=2)
+    found = benchmark.first_reasons(*benchmark.business(2000, seed=0), "logit")
     shares = dict(found.group_by("cause").agg(pl.col("is_first").mean()).rows())
     assert min(shares[cause] for cause in ("renewal", "silence", "category", "price rise")) >= 0.9
 
