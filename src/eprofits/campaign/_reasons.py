@@ -7,7 +7,12 @@ from eprofits._arrays import Bools, Floats
 from eprofits.campaign._forecast import Forecast
 from eprofits.data.history._columns import DUE, HORIZON
 from eprofits.risk._ensemble import spell_as_trained
-from eprofits.risk._reason_contracts import likely_renewal_fact, renewal_fact, state_fact
+from eprofits.risk._reason_contracts import (
+    likely_renewal_fact,
+    renewal_fact,
+    state_fact,
+    term_features,
+)
 from eprofits.risk._reason_facts import Vocabulary
 from eprofits.risk._reasons import REASONS, ListedCustomers
 from eprofits.risk._risk_model import RiskModel
@@ -54,7 +59,7 @@ def reason_columns(
 def _risk_reasons(risk: RiskModel, listed: ListedCustomers) -> list[pl.Series]:
     """The model's reasons, and a renewal that is due even if the model makes nothing of it."""
     reasons = risk.reasons(listed)
-    rows = spell_as_trained(listed.rows, risk.features)
+    rows = spell_as_trained(listed.rows, term_features(risk.features))
     likely = likely_renewal_fact(listed.vocabulary, risk.features, rows)
     reasons.insert(REASONS - 1, likely.say(rows))
     # Only a model that has learnt from renewals knows how much a dated one matters.

@@ -122,27 +122,28 @@ def contract_topic(vocabulary: Vocabulary, features: Features, peers: pl.DataFra
     ]
     tenure_column = schema.table_roles.get("tenure", "")
     inputs = [tenure_column, ANNIVERSARY, LATEST, IN_FIRST_SNAPSHOT, TERM, RENEWAL, DUE]
-    inputs += _term_columns(features)
+    inputs += term_features(features).names
     if isinstance(schema, HistorySchema):
         terms = ("interval", "interval_count", "contract_months")
         inputs += [header for term, header in schema.billing.columns.items() if term in terms]
     return Topic(list(dict.fromkeys(inputs)), [term_facts, tenure_facts])
 
 
-def _term_columns(features: Features) -> list[str]:
+def term_features(features: Features) -> Features:
     """The user's columns that say how long a contract is, in words such as 'Yearly'."""
-    return [
-        name
+    terms = {
+        name: levels
         for name, levels in features.levels.items()
         if names_a_term(name) and levels and all(map(months_in_name, levels))
-    ]
+    }
+    return Features(names=list(terms), levels=terms)
 
 
 def _term(features: Features, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
     """The months of each customer's longest stated term, and its name."""
     months = pl.repeat(None, pl.len(), dtype=pl.Float64)
     name = pl.repeat(None, pl.len(), dtype=pl.String)
-    for column in _term_columns(features):
+    for column in term_features(features).names:
         lengths = {level: months_in_name(level) for level in features.levels[column]}
         names = {level: _term_name(level) for level in lengths}
         length = pl.col(column).replace_strict(lengths, default=None, return_dtype=pl.Float64)
