@@ -1,6 +1,6 @@
 """How often a planted cause is a listed customer's first reason: python benchmarks/reasons.py
 
-A customer counts for a cause if they have it and no other. Each cause at least triples the risk.
+A customer counts for a cause if they have it and no other. Each cause raises the risk severalfold.
 """
 
 import argparse
