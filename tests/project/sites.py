@@ -1,7 +1,13 @@
 """What must hold for any project's site in a browser."""
 
 import re
+import shutil
+from contextlib import contextmanager
 
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+
+from browsing import MEDIA, OVERFLOWING
 from eprofits._money import Money
 
 TITLES = ["Home", "Revenue", "This month", "Offers", "Campaigns", "Model and data"]
@@ -9,6 +15,28 @@ SHOWN_IDS = (
     "[...document.querySelectorAll('#list tbody th bdi:first-child')].map(id => id.innerText)"
 )
 _LINKS = "[...document.links].map(link => link.href)"
+
+
+def first_ids(rows):
+    return rows["customer_id"].head(50).to_list()
+
+
+def check_layout(page):
+    """Nothing is cut off on a desktop, a phone or paper, and axe finds no fault."""
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    for name, (media, width, height) in MEDIA.items():
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": height})
+        assert page.evaluate(OVERFLOWING) == [], name
+        assert page.locator("nav").is_visible() == (media == "screen")
+        if name == "desktop":
+            findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+            assert findings.violations_count == 0, findings.generate_report()
+    page.emulate_media(media="screen")
+    for width in (320, 768, 1010):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate(OVERFLOWING) == [], width
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
 
 def follow_every_link(page, home):
@@ -53,9 +81,9 @@ def check_figures(texts, figures):
             money(audit["follow_up"]["months"][-1]["margin"]["estimate"]),
             money(plan["expected_profit"]),  # which was planned after the audit
         ],
-        "Model and data": [f"{len(figures['monitor']['outcomes'])} month"],
+        "Model and data": [month["as_of"] for month in figures["monitor"]["outcomes"]],
     }
-    expected["Offers"] += [f"{abs(belief['rate']):.0%} " for belief in plan["accept_rates"]]
+    expected["Offers"] += [f"{belief['rate']:z.0%} of those" for belief in plan["accept_rates"]]
     for campaign in audit["campaigns"]:
         measured = campaign["measured"]["incremental_profit"]["estimate"]
         expected["Campaigns"] += [money(campaign["expected_profit"]), money(measured)]
@@ -65,3 +93,43 @@ def check_figures(texts, figures):
         assert not re.search(r"\b(None|nan|null|undefined)\b(?! in the file|:)", texts[title]), (
             title
         )
+
+
+@contextmanager
+def _firefox():
+    """Playwright drives only its own build of Firefox, and so this one is Selenium's."""
+    webdriver = pytest.importorskip("selenium.webdriver")
+    program = shutil.which("firefox") or shutil.which("firefox-esr")
+    driver_program = shutil.which("geckodriver")
+    if not program or not driver_program:
+        pytest.skip("Firefox and geckodriver are not both on the PATH")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver_program)) as firefox:
+        firefox.set_script_timeout(120)
+        yield firefox
+
+
+def check_in_firefox(updated, rows):
+    """Open each page by the menu, filter and search the list, and return the pages' texts."""
+    run_axe = f"{Axe().axe_script}; return axe.run({{preload: false}}).then(run => run.violations)"
+    texts = {}
+    with _firefox() as firefox:
+        firefox.get(updated.site.as_uri())
+        for title in reversed(TITLES):
+            firefox.find_element("link text", title).click()
+            main = firefox.find_element("tag name", "main")
+            texts[title] = " ".join(main.get_attribute("textContent").split())
+            assert firefox.execute_script(f"return ({OVERFLOWING})()") == []
+            assert firefox.execute_script(run_axe) == []
+        check_figures(texts, updated.to_dict())
+
+        firefox.find_element("link text", "Open the list").click()
+        owner = rows["owner"].max()
+        firefox.find_element("xpath", f"//option[.='{owner}']").click()
+        owned = rows.filter(owner=owner)
+        assert firefox.execute_script(f"return {SHOWN_IDS}") == first_ids(owned)
+        firefox.find_element("id", "search").send_keys(owned["customer_id"][-1])
+        assert firefox.execute_script(f"return {SHOWN_IDS}") == [owned["customer_id"][-1]]
+    return texts

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import os
 import re
 import shutil
 from dataclasses import replace
@@ -11,20 +10,28 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from projects import HOW, JULY, contents, edit, export_on, listed
-from sites import SHOWN_IDS, TITLES, check_figures, follow_every_link
+from sites import (
+    SHOWN_IDS,
+    check_figures,
+    check_in_firefox,
+    check_layout,
+    first_ids,
+    follow_every_link,
+)
 
 import eprofits
-from browsing import MEDIA, OVERFLOWING, browser
+from browsing import browser
 from eprofits._records import Named
-from eprofits.api import _update
+from eprofits.api import _demo, _update
 from eprofits.campaign._list_summary import OfferForecast
 from eprofits.experiment._campaign_effect import Bounds
 from eprofits.experiment._intervals import Estimate
-from eprofits.report.site._decisions import Decision, offer_standings
+from eprofits.report._audit_advice import Advice, offer_advice
+from eprofits.report.site._campaigns import campaigns_page
+from eprofits.report.site._decisions import offer_standings
 from eprofits.report.site._home import home_page
-from eprofits.report.site._programme import ListedOffer, Place
+from eprofits.report.site._programme import ListedOffer, ModelCheck, Place
 from eprofits.report.site._site import site_pages, without_customers
 from eprofits.response._belief import BelievedRate
 from messages import refused
@@ -100,6 +107,7 @@ def test_only_the_list_names_customers_and_nothing_names_the_control_group(proje
     assert not list(Path("retention").glob("*.html"))
 
 
+@pytest.mark.slow
 def test_a_day_with_no_campaign_gives_the_same_pages_and_a_setting_takes_the_list_off(october):
     before = texts_of_site()
     shutil.rmtree(SITE)
@@ -111,11 +119,12 @@ def test_a_day_with_no_campaign_gives_the_same_pages_and_a_setting_takes_the_lis
     after = texts_of_site()
     assert after.keys() == before.keys() - {"this-month.html"}
     assert not any("this-month.html" in text or "@example" in text for text in after.values())
-    assert "It is in campaigns/2025-10/contacts.csv." in after["index.html"].replace(
+    assert "The list is in campaigns/2025-10/contacts.csv." in after["index.html"].replace(
         '<span class="whole">', ""
     )
 
 
+@pytest.mark.slow
 def test_a_list_that_was_tampered_with_shows_no_control_and_stops_no_update(project, october):
     file = Path("retention/campaigns/2025-10/contacts.csv")
     control_group = file.with_name("contacts-control.csv")
@@ -132,6 +141,7 @@ def test_a_list_that_was_tampered_with_shows_no_control_and_stops_no_update(proj
     assert "cannot be read" in texts_of_site()["this-month.html"]
 
 
+@pytest.mark.slow
 def test_every_page_is_whole_at_every_moment_and_a_full_disk_changes_none(october, monkeypatch):
     """A kill can come only between two of the renames that are watched here."""
     before = contents(SITE)
@@ -208,8 +218,8 @@ def with_result(programme, profit, fall_in_churn=UNCLEAR, **changes):
     return replace(programme, audit=replace(audit, record=replace(audit.record, together=together)))
 
 
-def with_offer(programme, *, rate, profit, contacted, forecast, source="audits"):
-    """One offer. ``rate`` and ``forecast`` are intervals, and ``profit`` is what was measured."""
+def with_offer(programme, *, profit, contacted, forecast, source="audits"):
+    """One offer. ``forecast`` is an interval, and ``profit`` is what was measured."""
     expected = sum(forecast) / 2
     plan = replace(
         programme.plan,
@@ -218,8 +228,8 @@ def with_offer(programme, *, rate, profit, contacted, forecast, source="audits")
         barred_worth_contacting=0,
         expected_profit=expected,
         offers=[ListedOffer("call", contacted, expected)],
-        accept_rates=[BelievedRate("call", source, sum(rate) / 2, *rate)],
-        offer_forecasts=[OfferForecast("call", sum(rate) / 2, *forecast)] if contacted else [],
+        accept_rates=[BelievedRate("call", source, 0.1, -0.1, 0.3)],
+        offer_forecasts=[OfferForecast("call", 0.1, *forecast)] if contacted else [],
     )
     measured = replace(programme.audit.record.together, incremental_profit=profit)
     return with_result(replace(programme, plan=plan), profit, offers=[Named("call", measured)])
@@ -231,6 +241,7 @@ def with_offer(programme, *, rate, profit, contacted, forecast, source="audits")
         (PAYS, "The programme has earned about $900.", "It very probably pays", "No"),
         (UNCLEAR, "seems to have earned about $400, but that could be", "Too early to tell", "No"),
         (UNCLEAR.times(-1), "seems to have lost about $400, but", "Too early to tell", "Yes"),
+        (Estimate(-900, low=-1900, high=100), "seems to have lost", "It probably loses", "Yes"),
         (LOSES, "The programme has lost about $900.", "It very probably loses", "Yes"),
         (None, "cannot be measured", "Not sure at all", "No"),
     ],
@@ -245,7 +256,8 @@ def test_the_home_page_claims_nothing_that_was_not_measured(project):
     first = home_page(project.first)
     assert first.headline == "Nothing has been measured yet."
     assert first.lead == ["The first result comes after 15 October 2025."]
-    assert {offer.decision for offer in offer_standings(project.first)} == {Decision.TEST}
+    assert {offer.advice for offer in offer_standings(project.first)} <= {Advice.TEST, None}
+    assert first.answers[1].short.endswith(" as a test")
 
     bounded = with_result(project.programme, PAYS, profit_bounds=Bounds(-200, 2000))
     page = home_page(bounded)
@@ -256,35 +268,58 @@ def test_the_home_page_claims_nothing_that_was_not_measured(project):
     assert "More of the contacted customers left" in harmful.answers[2].note
 
 
+NOBODY = "Contact nobody, and try a new offer"
+
+
 @pytest.mark.parametrize(
-    ("rate", "profit", "contacted", "forecast", "decision", "action"),
+    ("profit", "contacted", "forecast", "advice", "action"),
     [
-        ((0.2, 0.4), UNCLEAR, 90, (100, 900), Decision.KEEP, "Contact 90 customers"),
-        ((0.1, 0.4), PAYS, 90, (-100, 900), Decision.KEEP, "Contact 90 customers"),
+        (PAYS, 90, (-100, 900), "Keep", "Contact 90 customers"),
+        (UNCLEAR, 90, (100, 900), "Go on testing", "Contact 90 customers"),
+        (UNCLEAR, 90, (-900, 500), "Go on testing", "Contact 90 customers as a test"),
+        (LOSES, 9, (-90, 50), "Stop", "Stop 'call'"),
+        (LOSES, 0, (0, 0), "Stop", NOBODY),
         # It lost while it was learnt whom it harms, and now goes to the others.
-        ((-0.2, 0.1), LOSES, 90, (100, 900), Decision.KEEP, "Contact 90 customers"),
-        ((-0.2, 0.2), LOSES, 90, (-100, 900), Decision.TEST, "Contact 90 customers"),
-        ((-0.2, 0.3), UNCLEAR, 90, (-900, 500), Decision.TEST, "Contact 90 customers, as a test"),
-        ((-0.3, 0.3), UNCLEAR, 0, (0, 0), Decision.TEST, "Contact nobody, and try a new offer"),
-        ((-0.1, 0.1), UNCLEAR, 0, (0, 0), Decision.STOP, "Contact nobody, and try a new offer"),
-        ((-0.9, -0.1), UNCLEAR, 0, (0, 0), Decision.STOP, "Contact nobody, and try a new offer"),
-        ((-0.2, 0.2), LOSES, 9, (-90, 50), Decision.STOP, "Contact 9 customers, as a test"),
+        (LOSES, 90, (100, 900), "Go on testing", "Contact 90 customers"),
+        (UNCLEAR, 0, (0, 0), "Not in use", NOBODY),
+        (PAYS, 0, (0, 0), "Not in use", NOBODY),  # it has worn out
     ],
 )
-def test_the_decision_on_an_offer(project, rate, profit, contacted, forecast, decision, action):
-    programme = with_offer(
-        project.programme, rate=rate, profit=profit, contacted=contacted, forecast=forecast
-    )
-    assert [offer.decision for offer in offer_standings(programme)] == [decision]
+def test_the_advice_on_an_offer(project, profit, contacted, forecast, advice, action):
+    programme = with_offer(project.programme, profit=profit, contacted=contacted, forecast=forecast)
     assert home_page(programme).answers[1].short == action
-    assert f">{decision.value}</span>" in site_pages(programme)[Place.OFFERS]
+    pages = site_pages(programme)
+    for place in (Place.HOME, Place.OFFERS):
+        assert re.findall(r'class="decision[^>]*>([^<]+)', pages[place]) == [advice]
 
 
-def test_a_guess_is_no_reason_to_keep_an_offer(project):
-    guessed = {"rate": (0.3, 0.7), "contacted": 90, "forecast": (100, 900), "source": "guess"}
-    for profit, decision in [(UNCLEAR, Decision.TEST), (LOSES, Decision.STOP)]:
-        (offer,) = offer_standings(with_offer(project.programme, profit=profit, **guessed))
-        assert offer.decision is decision
+@pytest.mark.parametrize("profit", [PAYS, UNCLEAR, LOSES])
+def test_a_guess_does_not_change_the_audits_advice(project, profit):
+    guessed = {"contacted": 90, "forecast": (100, 900), "source": "guess"}
+    (offer,) = offer_standings(with_offer(project.programme, profit=profit, **guessed))
+    assert offer.advice is offer_advice(offer.measured)
+
+
+@pytest.mark.parametrize(
+    ("profit", "words"),
+    [(PAYS, "could be chance"), (LOSES, "clearly below"), (PAYS.times(3), "clearly above")],
+)
+def test_the_campaigns_page_sets_the_forecast_beside_the_interval(project, profit, words):
+    page = campaigns_page(with_result(project.programme, profit, Estimate(0.02, 0.01, 0.04)))
+    assert words in page.headline
+    assert page.answers[0].short == "-2.0 percentage points"
+    assert "-4.0 to -1.0" in page.answers[0].note
+
+
+def test_a_kept_model_that_misses_the_leavers_is_a_problem(project):
+    programme = replace(with_result(project.programme, PAYS), warnings=[])
+    report = programme.check.monitor
+    month = replace(report.outcomes[0], churners=2080, forecast_churners=1187)
+    for retrained, wrong in [(None, "Yes"), ("the last one no longer held", "No")]:
+        check = ModelCheck(replace(report, outcomes=[month]), retrained)
+        answer = home_page(replace(programme, check=check)).answers[2]
+        assert answer.short == wrong
+        assert ("2,080 customers left" in answer.note) == (wrong == "Yes")
 
 
 # In a browser
@@ -292,29 +327,20 @@ def test_a_guess_is_no_reason_to_keep_an_offer(project):
 
 def test_every_link_leads_to_a_page_with_the_figures_of_the_json(project, visit):
     texts = follow_every_link(visit(project.updated.site), project.updated.site)
-    assert sorted(texts) == sorted(TITLES)
     check_figures(texts, project.updated.to_dict())
     for title in ("Home", "Revenue", "This month", "Offers"):
         assert MARKUP in texts[title]
 
 
-@pytest.mark.parametrize("place", Place)
+@pytest.mark.parametrize(
+    "place",
+    [
+        pytest.param(place, marks=() if place in (Place.HOME, Place.LIST) else pytest.mark.slow)
+        for place in Place
+    ],
+)
 def test_a_page_fits_a_desktop_a_phone_and_paper(project, visit, place):
-    page = visit(project.updated.site.with_name(place.file))
-    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    for name, (media, width, height) in MEDIA.items():
-        page.emulate_media(media=media)
-        page.set_viewport_size({"width": width, "height": height})
-        assert page.evaluate(OVERFLOWING) == [], name
-        assert page.locator("nav").is_visible() == (media == "screen")
-        if name == "desktop" or (name, place) == ("phone", Place.LIST):
-            findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
-            assert findings.violations_count == 0, findings.generate_report()
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-
-
-def first_ids(rows):
-    return rows["customer_id"].head(50).to_list()
+    check_layout(visit(project.updated.site.with_name(place.file)))
 
 
 def test_the_list_is_searched_filtered_sorted_printed_and_downloaded(project, visit):
@@ -353,7 +379,9 @@ def test_the_list_is_searched_filtered_sorted_printed_and_downloaded(project, vi
 
 def test_a_list_of_50_000_puts_one_screen_of_rows_in_the_page(project, visit, tmp_path):
     rows = project.programme.contacts.sample(50_000, with_replacement=True, seed=0)
-    rows = rows.with_columns(customer_id=pl.format("N{}", pl.int_range(pl.len())))
+    number = pl.int_range(pl.len())
+    reason = pl.format("{} logins <b>lately</b>", number % 500)
+    rows = rows.with_columns(customer_id=pl.format("N{}", number), reason_1=reason)
     file = tmp_path / Place.LIST.file
     file.write_text(site_pages(replace(project.programme, contacts=rows))[Place.LIST], "utf-8")
     assert file.stat().st_size < 4_000_000
@@ -361,41 +389,33 @@ def test_a_list_of_50_000_puts_one_screen_of_rows_in_the_page(project, visit, tm
     assert page.locator("#list tbody tr").count() == 50
     page.get_by_label("Search").fill("n49999")
     assert page.evaluate(SHOWN_IDS) == ["N49999"]
+    assert page.inner_text("td[data-name=reason_1]").startswith("499 logins <b>lately</b>")
 
 
-@pytest.fixture
-def firefox(monkeypatch):
-    """Playwright drives only its own build of Firefox, and so this one is Selenium's."""
-    webdriver = pytest.importorskip("selenium.webdriver")
-    program = shutil.which("firefox") or shutil.which("firefox-esr")
-    driver_program = shutil.which("geckodriver")
-    if not program or not driver_program:
-        pytest.skip("Firefox and geckodriver are not both on the PATH")
-    monkeypatch.setitem(os.environ, "SE_OFFLINE", "true")
-    options = webdriver.FirefoxOptions()
-    options.binary_location = program
-    options.add_argument("-headless")
-    with webdriver.Firefox(options, webdriver.FirefoxService(driver_program)) as driver:
-        yield driver
+@pytest.mark.slow
+def test_the_site_in_firefox(project):
+    texts = check_in_firefox(project.updated, project.rows)
+    assert MARKUP in texts["This month"]
 
 
-def test_the_site_in_firefox(project, firefox):
-    firefox.get(project.updated.site.as_uri())
-    texts = {}
-    for title in reversed(TITLES):
-        firefox.find_element("link text", title).click()
-        main = firefox.find_element("tag name", "main")
-        texts[title] = " ".join(main.get_attribute("textContent").split())
-        assert firefox.execute_script(f"return ({OVERFLOWING})()") == []
-        run_axe = (
-            f"{Axe().axe_script}; return axe.run({{preload: false}}).then(run => run.violations)"
-        )
-        assert firefox.execute_script(run_axe) == []
-    check_figures(texts, project.updated.to_dict())
+@pytest.mark.slow
+def test_the_demos_site(visit, tmp_path, monkeypatch):
+    for name, size in {"CUSTOMERS": 1500, "CAMPAIGNS": 5, "_TUTORIAL_CUSTOMERS": 200}.items():
+        monkeypatch.setattr(_demo, name, size)
+    updated = _demo.demo(tmp_path, folds=2, jobs=1).last_update
+    page = visit(updated.site)
+    check_figures(follow_every_link(page, updated.site), updated.to_dict())
+    for place in Place:
+        page.goto(updated.site.with_name(place.file).as_uri())
+        check_layout(page)
 
-    firefox.find_element("link text", "Open the list").click()
-    firefox.find_element("xpath", f"//option[.='{OWNERS[2]}']").click()
-    owned = project.rows.filter(owner=OWNERS[2])
-    assert firefox.execute_script(f"return {SHOWN_IDS}") == first_ids(owned)
-    firefox.find_element("id", "search").send_keys(owned["email"][-1])
-    assert firefox.execute_script(f"return {SHOWN_IDS}") == [owned["customer_id"][-1]]
+    rows = pl.read_csv(updated.list)
+    page = visit(updated.site.with_name(Place.LIST.file))
+    page.get_by_role("combobox", name="Owner").select_option(label="East team")
+    owned = rows.filter(owner="East team")
+    assert page.evaluate(SHOWN_IDS) == first_ids(owned)
+    sought = owned.drop_nulls("reason_1").row(-1, named=True)
+    page.get_by_label("Search").fill(sought["customer_id"])
+    assert page.evaluate(SHOWN_IDS) == [sought["customer_id"]]
+    assert sought["reason_1"] in page.inner_text("td[data-name=reason_1]")
+    check_in_firefox(updated, rows)

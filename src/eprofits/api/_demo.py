@@ -31,6 +31,7 @@ CUSTOMERS = 4_000
 CAMPAIGNS = 12
 _HISTORY_MONTHS = 12
 _BUDGET = 10_000
+_OWNERS = ("North team", "East team", "South team", "West team")
 # One quick model, where the user names none, leaves the time for twelve updates.
 _OPTIONS: dict[str, Any] = {"models": "logit", "currency": "$"}
 
@@ -79,7 +80,7 @@ def demo(
 
     for campaign in range(1, CAMPAIGNS + 1):
         business.step()
-        export = {subscriptions: business.subscriptions(), usage: business.usage()}
+        export = {subscriptions: _with_owners(business.subscriptions()), usage: business.usage()}
         guard.write_files({path: table.write_csv for path, table in export.items()}, force=True)
         with warnings.catch_warnings():
             if campaign < CAMPAIGNS:  # only the last update's warnings still hold
@@ -91,6 +92,8 @@ def demo(
                     as_of=business.today,
                     offers=_stated_offers(business),
                     budget=_BUDGET,
+                    carry=["owner"],
+                    drop=["owner"],
                     economics=economics,
                     seed=seed,
                     out=folder,
@@ -149,6 +152,13 @@ def _write_tutorial_files(folder: Path, guard: OutputGuard, seed: int, force: bo
         "accounts.csv": crm_accounts(business),
     }
     guard.write_files({folder / name: table.write_csv for name, table in tables.items()}, force)
+
+
+def _with_owners(subscriptions: pl.DataFrame) -> pl.DataFrame:
+    """The site's list can be filtered by them. They have no bearing on who leaves."""
+    number = pl.col("customer_id").str.slice(1).cast(pl.Int64)
+    owner = (number % len(_OWNERS)).replace_strict(dict(enumerate(_OWNERS)))
+    return subscriptions.with_columns(owner=owner)
 
 
 def _stated_offers(business: ReactingBusiness) -> list[Offer]:

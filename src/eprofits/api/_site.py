@@ -73,10 +73,10 @@ def write_site(folder: ProjectFolder, programme: Programme) -> None:
     replace_files(folder.site, writers, stale=[place.file for place in Place if place not in pages])
 
 
-def model_check(monitoring: Monitoring, is_replaced: bool) -> dict[str, Any]:
+def model_check(monitoring: Monitoring | None, retrained: str | None) -> dict[str, Any]:
     """As the project keeps it, for the sites of later days."""
-    report = cast(MonitorReport, record_of(monitoring))
-    return ModelCheck(brief_of(monitoring).headline, is_replaced, report).to_dict()
+    report = None if monitoring is None else cast(MonitorReport, record_of(monitoring))
+    return ModelCheck(monitor=report, retrained=retrained).to_dict()
 
 
 def gather_programme(

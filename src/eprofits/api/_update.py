@@ -247,8 +247,7 @@ def _new_campaign(project: _Project, month: int) -> _NewCampaign:
     chosen = project.steps.run(plan, PlanSettings, run=run.folder, out=list_file)
     if reason is not None:
         folder.adopt(run)
-    if monitoring is not None:
-        folder.keep_check(list_file, model_check(monitoring, is_replaced=reason is not None))
+    folder.keep_check(list_file, model_check(monitoring, retrained=reason))
     return _NewCampaign(plan=chosen, monitoring=monitoring, retrained=reason)
 
 

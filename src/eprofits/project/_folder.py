@@ -113,7 +113,7 @@ class ProjectFolder:
         return plan if plan.get("campaign") == campaign.campaign else None
 
     def keep_check(self, list_file: Path, check: Mapping[str, Any]) -> None:
-        """What the monitor said of the model, which it does only before a campaign."""
+        """The model is checked, and perhaps replaced, only before a campaign."""
         _write_json(list_file.with_name(_CHECK), check)
 
     def stored_check(self, month: str) -> dict[str, Any]:

@@ -37,7 +37,7 @@ _MRR = "Monthly recurring revenue"
 HEADCOUNT_QUESTIONS = (_CUSTOMERS, _MRR)
 _AGES = (1, 3, 6, 12, 24, 36)  # of cohorts, in months
 _RATE = "{:.1%}".format
-_NOT_KNOWN = "Not known"
+NOT_KNOWN = "Not known"
 _DEFINITIONS = (
     "Monthly recurring revenue (MRR) is what the running subscriptions bring in a month, after "
     "discounts, and without trials, tax and one-off fees. Customers who are past due or have given "
@@ -247,7 +247,7 @@ def _answers(whole: Figures, money: Money) -> list[Answer]:
 
     if whole.customer_churn is None:
         needs = "It needs a whole month whose departures are in the export."
-        answers.append(Answer("Customer churn", _NOT_KNOWN, needs))
+        answers.append(Answer("Customer churn", NOT_KNOWN, needs))
     else:
         rate = f"{_RATE(whole.customer_churn)} a month"
         note = f"Those lost over those at each month's start, {_churn_span(whole)}."
@@ -257,7 +257,7 @@ def _answers(whole: Figures, money: Money) -> list[Answer]:
 
     if whole.net_revenue_retention is None:
         needs = "It needs twelve months whose departures are in the export."
-        answers.append(Answer("Net revenue retention", _NOT_KNOWN, needs))
+        answers.append(Answer("Net revenue retention", NOT_KNOWN, needs))
     else:
         gross = f"Over twelve months. Gross retention is {_RATE(whole.gross_revenue_retention)}."
         answers.append(Answer("Net revenue retention", _RATE(whole.net_revenue_retention), gross))
@@ -274,7 +274,7 @@ def _answers_of_stakes(at_stake: AtStake, money: Money) -> list[Answer]:
         unknown = f"The file gives no renewal date for {mrr(at_stake.renewal_unknown)} of MRR."
         note = f"{note} {unknown}"
         if not at_stake.renewal_in_90_days.customers:
-            renewing = _NOT_KNOWN
+            renewing = NOT_KNOWN
             note = unknown
     past_due = "The file shows nothing as past due."
     if at_stake.past_due.customers:

@@ -6,11 +6,14 @@ from eprofits._money import Money
 from eprofits._text import counted
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._ledger_audit import PooledAudit
+from eprofits.report._audit_advice import settled_profit
 from eprofits.report._brief import Answer
 from eprofits.report._follow_up import follow_up_table
 from eprofits.report._ledger_page import campaign_table
-from eprofits.report._words import INTERVAL
-from eprofits.report.site._programme import Page, Programme, day_in_words, settled_profit
+from eprofits.report._words import INTERVAL, points, within
+from eprofits.report.site._programme import Page, Programme
+
+_NOT_CASH = "Profit is the lifetime margin of the customers kept, less the spend."
 
 
 def campaigns_page(programme: Programme) -> Page:
@@ -29,23 +32,48 @@ def campaigns_page(programme: Programme) -> Page:
     follow_up = audit.together.follow_up
     return replace(
         page,
-        cautions=[str(caution) for caution in brief.cautions],
-        answers=[*_profit(audit.together, money), *_received(audit.together, money)],
+        lead=[_how_many(audit), _NOT_CASH],
+        answers=[
+            *_churn(audit.together),
+            *_profit(audit.together, money),
+            *_received(audit.together, money),
+        ],
         figures=programme.audit.figures,
         details=[] if follow_up is None else [follow_up_table(follow_up, money)],
-        notes={"Assumptions": brief.assumptions},
+        notes={"Cautions and assumptions": [*map(str, brief.cautions), *brief.assumptions]},
     )
 
 
 def _headline(audit: PooledAudit) -> str:
-    measured = len(audit.campaigns)
-    total = measured + len(audit.waiting)
-    if not total:
+    if not audit.campaigns and not audit.waiting:
         return "No campaign has had anyone to contact."
-    if not measured:
+    if not audit.campaigns:
         return "No campaign has been measured yet."
-    verb = "has" if measured == 1 else "have"
-    return f"{measured} of {counted(total, 'campaign')} {verb} ended and been measured."
+    profit = settled_profit(audit.together)
+    if profit is None:
+        return "The result cannot be compared with the forecast."
+    if audit.together.forecast_profit > profit.high:
+        return "The result is clearly below the forecast."
+    if audit.together.forecast_profit < profit.low:
+        return "The result is clearly above the forecast."
+    return "The gap between the result and the forecast could be chance."
+
+
+def _how_many(audit: PooledAudit) -> str:
+    measured = len(audit.campaigns)
+    total = counted(measured + len(audit.waiting), "campaign")
+    return f"{measured} of {total} {'has' if measured == 1 else 'have'} been measured."
+
+
+def _churn(together: AuditResult) -> list[Answer]:
+    if together.effect is None or settled_profit(together) is None:
+        return []
+    change = together.effect.times(-1)
+    note = (
+        f"That is the change among the contacted ({INTERVAL} {points(change.low)} to "
+        f"{points(change.high)})."
+    )
+    return [Answer("Effect on churn", f"{100 * change.estimate:+z.1f} percentage points", note)]
 
 
 def _profit(together: AuditResult, money: Money) -> list[Answer]:
@@ -53,18 +81,13 @@ def _profit(together: AuditResult, money: Money) -> list[Answer]:
     forecast = Answer(
         "Forecast profit",
         money(together.forecast_profit),
-        f"This is what their plans expected of {contacts}.",
+        f"The plans expected this of {contacts}.",
     )
     profit = settled_profit(together)
     if profit is None:
         note = "It needs a control group, and the outcomes of the listed customers."
         return [forecast, Answer("Measured profit", "Not known", note)]
-    place = "within it"
-    if together.forecast_profit > profit.high:
-        place = "above it"
-    elif together.forecast_profit < profit.low:
-        place = "below it"
-    note = f"The {INTERVAL} is {money.span(profit.low, profit.high)}. The forecast lies {place}."
+    note = f"The {INTERVAL} is {money.span(profit.low, profit.high)}."
     if together.key_accounts:
         left_out = counted(together.key_accounts, "contact")
         note += f" Both leave out {left_out} with key accounts, which have no control group."
@@ -78,8 +101,7 @@ def _received(together: AuditResult, money: Money) -> list[Answer]:
     received = last.margin or last.revenue
     question = "Revenue received so far" if last.margin is None else "Margin received so far"
     note = (
-        f"This is beyond what the control groups brought in, by {day_in_words(last.until)} "
-        f"({INTERVAL} {money.span(received.low, received.high)}). The spend was "
-        f"{money(last.spend)}."
+        f"That is beyond the control groups {within(money, received.low, received.high)}, for a "
+        f"spend of {money(last.spend)}."
     )
     return [Answer(question, money(received.estimate), note)]

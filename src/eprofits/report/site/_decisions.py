@@ -1,22 +1,12 @@
-"""Whether to keep each offer, to stop it or to go on testing it."""
+"""Where each offer stands: the audit's advice on it, and what the current list does with it."""
 
 from dataclasses import dataclass
-from enum import Enum
 
 from eprofits.campaign._list_summary import OfferForecast
 from eprofits.experiment._campaign_effect import CampaignEffect
-from eprofits.report.site._programme import ListedOffer, Programme, settled_profit
-from eprofits.response._belief import PRIOR_SPREAD, BelievedRate, RateSource, Z
-
-# An interval of half the prior's width still leaves open what an offer does.
-_OPEN_WIDTH = Z * PRIOR_SPREAD
-
-
-class Decision(Enum):
-    KEEP = "Keep"
-    TEST = "Go on testing"
-    STOP = "Stop"
-    ENDED = "No longer offered"
+from eprofits.report._audit_advice import Advice, offer_advice, raised_churn, settled_profit
+from eprofits.report.site._programme import ListedOffer, Programme
+from eprofits.response._belief import BelievedRate, RateSource
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +17,7 @@ class OfferStanding:
     listed: ListedOffer | None  # in the current plan
     forecast: OfferForecast | None
     belief: BelievedRate | None
-    measured: CampaignEffect | None
+    measured: CampaignEffect | None  # in the campaigns that have ended
     could_be_given: bool  # rather than kept from everyone by the limits or the cooldown
 
     @property
@@ -39,63 +29,72 @@ class OfferStanding:
         return self.belief is not None and self.belief.source == RateSource.AUDITS
 
     @property
-    def decision(self) -> Decision:
-        return self._decide()[0]
+    def advice(self) -> Advice | None:
+        """None for an offer that is not in use, so that there is nothing to keep or to test."""
+        if self.listed is None:
+            return None
+        if self._audit_advice is Advice.STOP:
+            # Only a plan that learns can have found the customers for whom a losing offer pays.
+            return Advice.TEST if self.is_learnt and self._should_pay else Advice.STOP
+        if not self.contacted and self.could_be_given:
+            return None
+        return self._audit_advice
 
     @property
     def reason(self) -> str:
-        return self._decide()[1]
-
-    def _decide(self) -> tuple[Decision, str]:
         if self.listed is None:
-            return Decision.ENDED, "It is not among the offers of the current campaign."
-        profit = settled_profit(self.measured)
-        has_paid = profit is not None and profit.sign > 0
-        has_lost = profit is not None and profit.sign < 0
-        should_pay = self.listed.expected_profit > 0
+            return "It is no longer among the offers."
+        if self.advice is None:
+            return self._why_unused
+        if self.advice is Advice.KEEP:
+            return "It has earned more than chance would explain."
+        if self.advice is Advice.TEST:
+            return self._why_tested
+        assert self.measured is not None
+        if raised_churn(self.measured):
+            return "It drives customers away."
+        return "It has lost more than chance would explain."
 
+    @property
+    def _audit_advice(self) -> Advice:
+        return Advice.TEST if self.measured is None else offer_advice(self.measured)
+
+    @property
+    def _should_pay(self) -> bool:
+        return self.listed is not None and self.listed.expected_profit > 0
+
+    @property
+    def _is_measured(self) -> bool:
+        has_profit = self.measured is not None and settled_profit(self.measured) is not None
+        return has_profit or self.is_learnt
+
+    @property
+    def _why_unused(self) -> str:
+        if self._audit_advice is Advice.KEEP:
+            return "It has earned money, but is now the best choice for no customer."
+        if self.is_learnt and self.belief is not None and float(self.belief.rate) <= 0:
+            return "So far it seems to keep nobody."
+        if not self._is_measured:
+            return "It is not measured yet, and seems the best choice for no customer."
+        return "It is not expected to pay, or another offer pays better."
+
+    @property
+    def _why_tested(self) -> str:
+        if self._audit_advice is Advice.STOP:
+            return "It has done badly so far, but should pay for those who get it now."
+        if not self._is_measured:
+            return "Nothing has been measured of it yet."
         if self.is_learnt and self.forecast is not None and self.forecast.low > 0:
-            return Decision.KEEP, "It very probably pays for the customers who get it now."
-        if has_paid and (should_pay or not self.could_be_given):
-            return Decision.KEEP, "It has earned more than chance would explain."
-        # Only a plan that learns can have found the customers for whom a losing offer does pay.
-        if self._harms and not should_pay:
-            return Decision.STOP, "It drives customers away."
-        if has_lost and not (self.is_learnt and should_pay):
-            return Decision.STOP, "It has lost more than chance would explain."
-        if not self.contacted and self.could_be_given and self._is_known:
-            return Decision.STOP, "It does not pay, or another offer pays better."
-        if has_lost:
-            return Decision.TEST, "It has lost money, but may pay for those who get it now."
-        if not self.is_learnt and profit is None:
-            return Decision.TEST, "Nothing has been measured of it yet."
-        if should_pay:
-            return Decision.TEST, "It is expected to pay, but that is not sure yet."
+            return "It very probably pays, but the finished campaigns do not prove that yet."
+        if self._should_pay:
+            return "It is expected to pay, but that is not sure yet."
         if self.contacted:
-            return Decision.TEST, "It is not expected to pay, and is given only to find out."
-        return Decision.TEST, "Too little is known to rule it out."
-
-    @property
-    def _learnt_interval(self) -> tuple[float, float] | None:
-        belief = self.belief
-        if not self.is_learnt or belief is None or belief.low is None or belief.high is None:
-            return None
-        return belief.low, belief.high
-
-    @property
-    def _harms(self) -> bool:
-        return self._learnt_interval is not None and self._learnt_interval[1] < 0
-
-    @property
-    def _is_known(self) -> bool:
-        if self._learnt_interval is None:
-            return False
-        low, high = self._learnt_interval
-        return high - low < _OPEN_WIDTH
+            return "It is not expected to pay, and is given only to find out."
+        return "Too little is known to rule it out."
 
 
 def offer_standings(programme: Programme) -> list[OfferStanding]:
-    """Those of the current plan's offers, and then of any that only earlier campaigns gave."""
+    """Of the current plan's offers and any that earlier campaigns gave, the most used first."""
     plan = programme.plan
     if plan is None:
         return []
@@ -104,15 +103,15 @@ def offer_standings(programme: Programme) -> list[OfferStanding]:
     beliefs = {belief.name: belief for belief in plan.accept_rates}
     audited = [] if programme.audit is None else programme.audit.record.together.offers
     measured = {offer.name: offer.values for offer in audited}
-    is_held_back = bool(plan.worth_contacting or plan.barred_worth_contacting)
-    return [
+    standings = [
         OfferStanding(
             name=name,
             listed=listed.get(name),
             forecast=forecasts.get(name),
             belief=beliefs.get(name),
             measured=measured.get(name),
-            could_be_given=bool(plan.contacted) or not is_held_back,
+            could_be_given=not plan.is_held_back,
         )
         for name in dict.fromkeys([*listed, *measured])
     ]
+    return sorted(standings, key=lambda offer: -offer.contacted)

@@ -1,5 +1,6 @@
 """The home page: what the programme has earned, how sure that is, what to do and what is wrong."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -8,35 +9,42 @@ from eprofits._text import counted, joined
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._ledger_audit import OVER, RUNNING, PooledAudit
+from eprofits.experiment._ledger_outcomes import ASSUMED
+from eprofits.report._audit_advice import Advice, raised_churn
 from eprofits.report._brief import SURE, Answer
-from eprofits.report._chart import BLUE, GREY, INK, ORANGE, RED, Axis, Chart
+from eprofits.report._chart import BLUE, GREY, INK, RED, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._follow_up import postponement_sentence
-from eprofits.report._tables import SHARE
-from eprofits.report._words import INTERVAL, earns
-from eprofits.report.site._decisions import Decision, OfferStanding, offer_standings
+from eprofits.report._tables import SHARE, WHOLE
+from eprofits.report._words import INTERVAL, earns, within
+from eprofits.report.site._decisions import OfferStanding, offer_standings
 from eprofits.report.site._programme import (
     Page,
     Place,
     Programme,
     StoredPlan,
+    Tone,
     day_in_words,
     month_in_words,
-    settled_profit,
 )
 
 DO_NOW = "What should we do now?"
 WRONG = "Is anything wrong?"
+_MOSTLY = 0.9  # of an interval, which must lie on one side of zero for "probably"
+_TONES: dict[int, Tone] = {1: "good", 0: "doubtful", -1: "bad"}  # by the sign of the profit
 
 
 def home_page(programme: Programme) -> Page:
-    offers = [offer for offer in offer_standings(programme) if offer.decision is not Decision.ENDED]
+    offers = [offer for offer in offer_standings(programme) if offer.listed is not None]
     problems = _problems(programme)
     links = {}
     if programme.contacts is not None:
         links[DO_NOW] = ("Open the list", Place.LIST.file)
     if programme.warnings:
-        links[WRONG] = (f"Read the {_warnings(programme)}", f"{Place.MODEL.file}#warnings")
+        links[WRONG] = ("Read the warnings", f"{Place.MODEL.file}#warnings")
+    tones = {SURE: _TONES[0 if programme.profit is None else programme.profit.sign]}
+    if problems:
+        tones[WRONG] = "bad"
     headline, *lead = _verdict(programme)
     return Page(
         headline=headline,
@@ -47,6 +55,7 @@ def home_page(programme: Programme) -> Page:
             _what_is_wrong(programme, problems),
         ],
         links=links,
+        tones=tones,
         figures=_running_total(programme) or _forecast_figure(programme),
         own={"offers": [(offer, _in_brief(offer)) for offer in offers]},
     )
@@ -78,6 +87,12 @@ def _verdict(programme: Programme) -> list[str]:
     if not profit.sign:
         headline = f"The programme seems to have {amount}, but that could be chance."
     ended = counted(len(programme.audit.record.campaigns), "finished campaign")
+    if profit.estimate < -measured.spend:
+        meaning = (
+            f"That is the {money(measured.spend)} spent on {ended}, and the lifetime margin of "
+            "the customers who seem to have been driven away."
+        )
+        return [headline, meaning]
     meaning = (
         f"That is the lifetime margin of the customers kept in {ended}, less the "
         f"{money(measured.spend)} spent."
@@ -99,15 +114,41 @@ def _how_sure(programme: Programme) -> Answer:
     measured = programme.measured
     if measured is None:
         return Answer(SURE, "Not sure yet", _before_any_result(programme.plan, money))
-    profit = settled_profit(measured)
+    profit = programme.profit
     if profit is None:
         return Answer(SURE, "Not sure at all", _why_unmeasured(measured))
-    shorts = {1: "It very probably pays", 0: "Too early to tell", -1: "It very probably loses"}
     note = (
         f"Measured against customers who were left alone, the {INTERVAL} of the profit is "
         f"{money.span(profit.low, profit.high)}."
     )
-    return Answer(SURE, shorts[profit.sign], note)
+    return Answer(SURE, _certainty(profit), " ".join([note, *_caveats(programme)]))
+
+
+def _leaning(profit: Estimate) -> int:
+    """1 if its interval lies mostly above zero, -1 if mostly below, and otherwise 0."""
+    most = _MOSTLY * (profit.high - profit.low)
+    if profit.estimate > 0 and profit.high >= most:
+        return 1
+    if profit.estimate < 0 and -profit.low >= most:
+        return -1
+    return 0
+
+
+def _certainty(profit: Estimate) -> str:
+    if not _leaning(profit):
+        return "Too early to tell"
+    verb = "pays" if profit.estimate > 0 else "loses"
+    return f"It very probably {verb}" if profit.sign else f"It probably {verb}"
+
+
+def _caveats(programme: Programme) -> list[str]:
+    assert programme.audit is not None
+    audit = programme.audit.record
+    rules = dict.fromkeys(campaign.missing for campaign in audit.campaigns if campaign.missing)
+    caveats = [f"It assumes that customers without an outcome {ASSUMED[rule]}." for rule in rules]
+    if audit.together.key_accounts:
+        caveats.append("It leaves out the key accounts.")
+    return caveats
 
 
 def _before_any_result(plan: StoredPlan | None, money: Money) -> str:
@@ -133,55 +174,59 @@ def _what_to_do(programme: Programme, offers: Sequence[OfferStanding]) -> Answer
     if plan is None:
         note = "The history has too little to learn from. A list comes once it has grown."
         return Answer(DO_NOW, "Keep the export up to date", note)
-    needs_new_offer = _needs_new_offer(programme, offers)
     if not plan.contacted:
-        short = "Contact nobody, and try a new offer" if needs_new_offer else "Contact nobody"
-        return Answer(DO_NOW, short, why_nobody(plan))
+        short = "Contact nobody" if plan.is_held_back else "Contact nobody, and try a new offer"
+        return Answer(DO_NOW, short, plan.why_nobody)
 
-    money = programme.money
+    given = [offer for offer in offers if offer.contacted]
+    to_stop = [repr(offer.name) for offer in given if offer.advice is Advice.STOP]
+    if len(to_stop) == len(given):
+        note = (
+            f"This month's list would cost {programme.money(plan.expected_spend)}. If it has not "
+            "gone out, withdraw its campaign. Then put a different offer in the settings."
+        )
+        return Answer(DO_NOW, f"Stop {joined(to_stop)}", note)
+
     short = f"Contact {counted(plan.contacted, 'customer')}"
+    if plan.expected_profit <= 0 or not any(offer.is_learnt or offer.measured for offer in given):
+        short += " as a test"
+    if plan.expected_profit <= 0 and programme.profit and programme.profit.estimate < 0:
+        short += ", and try a new offer"
+    sentences = [_what_the_list_should_bring(programme, plan)]
+    if to_stop:
+        sentences.append(f"Take {joined(to_stop)} out of the settings before the next campaign.")
+    if programme.contacts is None and programme.list_place:
+        sentences.append(f"The list is in {programme.list_place}.")
+    return Answer(DO_NOW, short, " ".join(sentences))
+
+
+def _what_the_list_should_bring(programme: Programme, plan: StoredPlan) -> str:
+    money = programme.money
     outcome = earns(money, plan.expected_profit, words=("earn a profit of", "lose"))
-    note = (
+    # Before any result, this interval is the answer to how sure that is.
+    if programme.measured is not None and plan.expected_profit_interval is not None:
+        outcome += f" {within(money, *plan.expected_profit_interval)}"
+    forecast = (
         f"The list of {month_in_words(programme.month)} is expected to cost "
-        f"{money(plan.expected_spend)}, and to {outcome}"
+        f"{money(plan.expected_spend)}, and to {outcome}."
     )
     if plan.expected_profit <= 0:
-        short += ", as a test"
-        note += ", which is the price of finding out what works"
-    note += "."
-    if needs_new_offer:
-        note += " No offer has been shown to pay, so add a different or a cheaper one."
-    if programme.contacts is None and programme.list_place:
-        note += f" It is in {programme.list_place}."
-    return Answer(DO_NOW, short, note)
+        return f"{forecast} That is the price of finding out what works."
+    return forecast
 
 
 def _in_brief(offer: OfferStanding) -> str:
     if not offer.contacted:
         return "Nobody gets it this month."
     who = f"It goes to {counted(offer.contacted, 'customer')} this month"
-    if not offer.is_learnt or offer.forecast is None or offer.forecast.accept_rate <= 0:
+    belief = offer.belief
+    if belief is None or not offer.is_learnt:
         return f"{who}."
-    return f"{who}, and should keep {SHARE(offer.forecast.accept_rate)} of those who would leave."
-
-
-def why_nobody(plan: StoredPlan) -> str:
-    if plan.worth_contacting:
-        return "Some customers are worth contacting, but the limits leave no room for them."
-    if plan.barred_worth_contacting:
-        return "Those who are worth contacting were listed too recently, or have opted out."
-    return "No offer is expected to earn more than it costs."
-
-
-def _needs_new_offer(programme: Programme, offers: Sequence[OfferStanding]) -> bool:
-    plan = programme.plan
-    assert plan is not None
-    if any(offer.decision is Decision.KEEP for offer in offers) or plan.expected_profit > 0:
-        return False
-    if not plan.contacted:
-        return not plan.worth_contacting and not plan.barred_worth_contacting
-    profit = settled_profit(programme.measured)
-    return profit is not None and profit.estimate < 0
+    if belief.works_better_where:
+        return f"{who}, and works best where {joined(belief.works_better_where)}."
+    if float(belief.rate) <= 0:
+        return f"{who}."
+    return f"{who}, and keeps about {SHARE(belief.rate)} of those who would leave."
 
 
 # What is wrong
@@ -193,6 +238,7 @@ def _problems(programme: Programme) -> list[str]:
     plan = programme.plan
     if plan is not None and plan.contacted and not plan.control:
         problems.append("This month's list has no control group, so it cannot be measured.")
+    problems += _of_the_model(programme)
     if programme.audit is None:
         return problems
     audit = programme.audit.record
@@ -211,30 +257,40 @@ def _of_the_result(programme: Programme) -> list[str]:
     measured = programme.measured
     if measured is None:
         return []
-    profit = settled_profit(measured)
+    profit = programme.profit
     if profit is None:
         return []
     problems = []
-    if measured.effect is not None and measured.effect.sign < 0:
+    if raised_churn(measured):
         problems.append("More of the contacted customers left than of those who were left alone.")
     elif profit.sign < 0:
         problems.append("The offers have cost more than the customers whom they kept are worth.")
+    elif _leaning(profit) < 0:
+        problems.append("The campaigns have probably lost money.")
     if 0 < measured.forecast_profit > profit.high:
         forecast = programme.money(measured.forecast_profit)
         problems.append(f"The campaigns fell clearly short of their forecast of {forecast}.")
     return problems
 
 
-def _warnings(programme: Programme) -> str:
-    return "warning" if len(programme.warnings) == 1 else "warnings"
+def _of_the_model(programme: Programme) -> list[str]:
+    """A model that has been replaced is no longer a problem."""
+    check = programme.check
+    if check is None or check.monitor is None or check.retrained:
+        return []
+    report = check.monitor
+    if not report.has_enough_leavers or report.leavers_as_forecast:
+        return []
+    expected = WHOLE(report.forecast_churners)
+    return [f"{counted(report.churners, 'customer')} left where the model expected {expected}."]
 
 
 def _what_is_wrong(programme: Programme, problems: Sequence[str]) -> Answer:
     if problems:
         return Answer(WRONG, "Yes", " ".join(problems))
     if programme.warnings:
-        note = "Nothing stops the programme, but whoever runs it should know of this."
-        return Answer(WRONG, counted(len(programme.warnings), "warning"), note)
+        first_sentence = re.split(r"(?<=\.) ", programme.warnings[0])[0]
+        return Answer(WRONG, counted(len(programme.warnings), "warning"), first_sentence)
     return Answer(WRONG, "No", "No check of the data, the model or the campaigns found a fault.")
 
 
@@ -242,7 +298,7 @@ def _what_is_wrong(programme: Programme, problems: Sequence[str]) -> Answer:
 
 
 def _running_total(programme: Programme) -> dict[str, Figure]:
-    total = settled_profit(programme.measured)
+    total = programme.profit
     if programme.audit is None or total is None:
         return {}
     forecasts = [0.0]
@@ -257,16 +313,12 @@ def _running_total(programme: Programme) -> dict[str, Figure]:
         x=Axis("campaigns", "Finished campaigns"),
         y=Axis.of_money("profit", "Profit so far", programme.money),
     )
-    colour = _colour(total)
+    colour = RED if total.estimate < 0 else BLUE
     chart.add("Measured", "Measured", counts, accumulate(profits), colour=colour, width=3)
     chart.add("Forecast", "Forecast", counts, accumulate(forecasts), colour=GREY, dash=(6, 4))
     chart.add("interval", INTERVAL, [last, last], total.interval, colour=INK, symbol="circle")
     caption = "Each campaign is added once it has ended."
     return {"profit": chart_figure(chart, title="Profit, campaign by campaign", caption=caption)}
-
-
-def _colour(profit: Estimate) -> str:
-    return RED if profit.estimate < 0 else BLUE
 
 
 def _forecast_figure(programme: Programme) -> dict[str, Figure]:
@@ -277,6 +329,10 @@ def _forecast_figure(programme: Programme) -> dict[str, Figure]:
     axis = Axis.of_money("profit", "Profit", programme.money)
     chart = Chart(Axis("case", ""), axis, layout="rows")
     cases = {"If it goes well": high, "Expected": plan.expected_profit, "If it goes badly": low}
-    chart.bars(ORANGE, "Forecast", list(cases), cases.values())
+    gains = {case: profit for case, profit in cases.items() if profit >= 0}
+    losses = {case: profit for case, profit in cases.items() if profit < 0}
+    for colour, title, profits in [(BLUE, "Profit", gains), (RED, "Loss", losses)]:
+        if profits:
+            chart.bars(colour, title, list(profits), profits.values())
     caption = "The range narrows as campaigns show what the offers do."
     return {"forecast": chart_figure(chart, title="What this month may bring", caption=caption)}

@@ -15,7 +15,6 @@ from eprofits._text import counted
 from eprofits.io._writers import escape_formulas
 from eprofits.ledger._contact_list import COLUMNS
 from eprofits.report._words import sentence
-from eprofits.report.site._home import why_nobody
 from eprofits.report.site._programme import Page, Programme, StoredPlan, month_in_words
 from eprofits.risk._reasons import REASONS
 
@@ -40,7 +39,7 @@ def list_page(programme: Programme) -> Page:
         return Page(headline="There is no list yet.", lead=lead, own={"table": None})
     lead = []
     if not plan.contacted:
-        lead.append(why_nobody(plan))
+        lead.append(plan.why_nobody)
     elif programme.contacts is None:
         lead.append(_why_no_rows(programme))
     elif plan.control:
@@ -99,7 +98,7 @@ def _state_in_words(state: str) -> str:
 def _is_group(cells: pl.Series, owners: Collection[str | None]) -> bool:
     choices = cells.drop_nulls().n_unique()
     repeats = choices <= min(_MOST_CHOICES, cells.count() / _ROWS_PER_CHOICE)
-    return cells.name in owners or repeats
+    return cells.name in owners or "owner" in cells.name.lower() or repeats
 
 
 def _encoded(cells: pl.Series, column: _Column) -> dict[str, Any]:

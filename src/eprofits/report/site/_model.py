@@ -1,71 +1,74 @@
 """The page of the model and the data: the backtest, the checks, the drivers and the reading."""
 
 from eprofits._text import counted, months_text
+from eprofits.campaign._monitor import MonitorReport
 from eprofits.evaluation._results import Backtest
-from eprofits.report._brief import Answer
+from eprofits.report._brief import Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
-from eprofits.report._monitor_page import monitor_figures
+from eprofits.report._monitor_page import monitor_brief, monitor_figures
 from eprofits.report._study_figures import drivers_figure
-from eprofits.report.site._programme import (
-    ModelCheck,
-    Page,
-    Programme,
-    RankedModel,
-    month_in_words,
-)
+from eprofits.report.site._programme import Page, Programme, StoredModel, month_in_words
 
 
 def model_page(programme: Programme) -> Page:
     model = programme.model
     notes = {"How the export was read": programme.overview.brief.assumptions}
     own = {"warnings": programme.warnings}
-    if model is None or programme.model_month is None:
+    if programme.model_month is None:
         return Page(headline="The project has no model yet.", notes=notes, own=own)
+    if model is None:
+        lead = ["Its results cannot be read."]
+        return Page(headline="The model's folder is damaged.", lead=lead, notes=notes, own=own)
 
-    check = programme.check
-    winner = model.models[0]
-    answers = [_ranking_answer(winner)]
+    answers = _ranking_answer(model)
     figures = {}
     if model.why_customers_leave is not None:
         figures["drivers"] = drivers_figure(model.why_customers_leave)
     if model.backtest is not None:
         answers.append(_backtest_answer(model.backtest))
         figures["backtest"] = _backtest_figure(model.backtest)
-    if check is not None and check.report.outcomes:
-        answers.append(_check_answer(check))
-        figures |= monitor_figures(check.report)
+    check = _check_of_kept_model(programme)
+    if check is not None:
+        figures |= monitor_figures(check)
+    brief = None if check is None else _brief(check, programme)
     notes["Columns that the model does not use"] = [
         f"{name}: {reason}." for name, reason in model.excluded.items()
     ]
     notes["What the forecasts assume"] = programme.plan_assumptions
-    headline, *lead = _verdict(programme)
-    trained = month_in_words(programme.model_month)
-    lead.insert(0, f"The model in use is {winner.name!r}, from {trained}.")
     return Page(
-        headline=headline, lead=lead, answers=answers, figures=figures, notes=notes, own=own
+        headline=_why_unchecked(programme) if brief is None else brief.headline,
+        lead=[f"It is {model.winner!r}, trained in {month_in_words(programme.model_month)}."],
+        answers=answers,
+        figures=figures,
+        details=() if brief is None else brief.tables,
+        notes=notes,
+        own=own,
     )
 
 
-def _verdict(programme: Programme) -> list[str]:
+def _check_of_kept_model(programme: Programme) -> MonitorReport | None:
     check = programme.check
-    if check is None and programme.model_month == programme.month:
-        return ["The model was newly trained for this campaign."]
-    if check is None:
-        return ["The model was not checked for this campaign."]
-    if check.is_replaced:
-        said = f'The check of the one before it said: "{check.headline}"'
-        return ["The model was trained again for this campaign.", said]
-    return ["The model was checked and kept for this campaign.", check.headline]
+    return None if check is None or check.retrained else check.monitor
 
 
-def _ranking_answer(winner: RankedModel) -> Answer:
-    note = "That is how often the riskiest tenth left in the test, beside the average customer."
-    return Answer("Does it find the leavers?", f"{winner.top_decile_lift:.1f} times as often", note)
+def _brief(check: MonitorReport, programme: Programme) -> Brief:
+    return monitor_brief(check, has_ledger=True, guesses=(), warnings=(), money=programme.money)
 
 
-def _leavers(real: int, expected: float) -> str:
-    return f"{real:,} left, {expected:,.0f} expected"
+def _why_unchecked(programme: Programme) -> str:
+    if programme.check is None:
+        return "The model was not checked for this campaign."
+    return f"The model is new, because {programme.check.retrained}."
+
+
+def _ranking_answer(model: StoredModel) -> list[Answer]:
+    lift = next(ranked.top_decile_lift for ranked in model.models if ranked.name == model.winner)
+    if lift is None:
+        return []
+    short = f"Its riskiest tenth left {lift:.1f} times as often"
+    note = "That is beside the average customer."
+    return [Answer("Did it find the leavers, in the test?", short, note)]
 
 
 def _backtest_answer(backtest: Backtest) -> Answer:
@@ -76,14 +79,9 @@ def _backtest_answer(backtest: Backtest) -> Answer:
         f"It was tested on {counted(len(periods), 'past period')} of "
         f"{months_text(backtest.horizon)}, knowing only what came before."
     )
-    return Answer("How did it do on the past?", _leavers(real, expected), note)
-
-
-def _check_answer(check: ModelCheck) -> Answer:
-    report = check.report
-    question = "How did the one before it do?" if check.is_replaced else "How has it done since?"
-    note = f"That is over {months_text(len(report.outcomes))} of use."
-    return Answer(question, _leavers(report.churners, report.forecast_churners), note)
+    return Answer(
+        "Did it foresee how many, in the test?", f"{real:,} left, {expected:,.0f} expected", note
+    )
 
 
 def _backtest_figure(backtest: Backtest) -> Figure:

@@ -5,29 +5,25 @@ from dataclasses import dataclass
 
 from eprofits._money import Money
 from eprofits._text import counted, joined
+from eprofits.report._audit_advice import Advice, settled_profit
 from eprofits.report._brief import Answer
 from eprofits.report._chart import BLUE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._tables import SHARE
 from eprofits.report._words import INTERVAL, earns, sentence
-from eprofits.report.site._decisions import Decision, OfferStanding, offer_standings
-from eprofits.report.site._programme import Page, Programme, settled_profit
+from eprofits.report.site._decisions import OfferStanding, offer_standings
+from eprofits.report.site._programme import Page, Programme
 from eprofits.response._belief import RateSource
 
-_VERBS = {Decision.KEEP: "keep", Decision.STOP: "stop", Decision.TEST: "go on testing"}
 _TRENDS = {
     "better": "It works better than it did at first.",
     "worse": "It works less well than it did at first.",
 }
 _HOW = (
-    "An offer keeps a customer who would have left without it. A share below zero means that it "
-    "drives customers away.",
-    "The share is learnt from every campaign, including those that are still running. The profit "
-    "so far counts only those that have ended.",
-    "Keep means that the offer pays even at the low end of the doubt about it, or that its "
-    "campaigns have clearly earned money.",
-    "Stop means that it has clearly lost money or done harm, or that it is well known and the "
-    "plan gives it to nobody.",
+    "What an offer keeps is learnt from every campaign, including those that are still running. "
+    "The profit so far counts only those that have ended.",
+    "Keep means that its finished campaigns have clearly earned money. Stop means that they have "
+    "clearly lost money or raised churn, and that no customers have been found for whom it pays.",
     "The lists follow this evidence by themselves, unless measured_rates is turned off. To end an "
     "offer for good, remove it from eprofits.toml.",
 )
@@ -49,7 +45,7 @@ def offers_page(programme: Programme) -> Page:
         OfferSection(
             offer,
             answers=[*_keeps(offer), *_this_month(offer, money), _so_far(offer, money)],
-            figure=_belief_figure(offer.name, programme),
+            figure=_belief_figure(offer.name, programme) if offer.is_learnt else None,
         )
         for offer in offers
     ]
@@ -61,12 +57,12 @@ def offers_page(programme: Programme) -> Page:
 
 
 def _headline(offers: Sequence[OfferStanding]) -> str:
-    advice = []
-    for decision, verb in _VERBS.items():
-        names = [repr(offer.name) for offer in offers if offer.decision is decision]
+    sentences = []
+    for advice in Advice:
+        names = [repr(offer.name) for offer in offers if offer.advice is advice]
         if names:
-            advice.append(sentence(f"{verb} {joined(names)}."))
-    return " ".join(advice)
+            sentences.append(sentence(f"{advice} {joined(names)}."))
+    return " ".join(sentences) or "No offer is expected to pay this month."
 
 
 def _keeps(offer: OfferStanding) -> list[Answer]:
@@ -78,15 +74,18 @@ def _keeps(offer: OfferStanding) -> list[Answer]:
     if isinstance(belief.rate, str):
         note = f"You have stated each customer's share in the column {belief.rate!r}."
         return [Answer(question, "It differs between customers", note)]
-    short = f"{SHARE(belief.rate)} of those who would leave"
-    if belief.rate < -0.005:
-        short = f"None: {SHARE(-belief.rate)} more leave"
     span = f"{SHARE(belief.low)} to {SHARE(belief.high)}"
     if not offer.is_learnt:
-        origin = "from published trials" if belief.source == RateSource.PRIOR else "your guess"
-        note = f"This is {origin}, and not measured. It may be anywhere from {span}."
-        return [Answer(question, short, note)]
+        origin = "published trials" if belief.source == RateSource.PRIOR else "your guess"
+        note = (
+            f"From {origin}, plans assume {SHARE(belief.rate)} of those who would leave. It may "
+            f"be anywhere from {span}."
+        )
+        return [Answer(question, "Not learnt yet", note)]
+    short = f"{SHARE(belief.rate)} of those who would leave"
     note = f"The {INTERVAL} is {span}, for the average listed customer."
+    if belief.low is not None and belief.low < 0:
+        note += " Below zero, it drives customers away."
     if belief.trend is not None:
         note += f" {_TRENDS[belief.trend]}"
     return [Answer(question, short, note), _for_whom(offer, belief.works_better_where)]
@@ -95,7 +94,7 @@ def _keeps(offer: OfferStanding) -> list[Answer]:
 def _for_whom(offer: OfferStanding, groups: Sequence[str]) -> Answer:
     question = "For whom?"
     if not groups:
-        return Answer(question, "No group stands out", "Nothing shows yet that it differs.")
+        return Answer(question, "No group stands out", "")
     note = "It nearly surely works better for them than for others."
     if offer.forecast is not None:
         note += f" Among this month's contacts it should keep {SHARE(offer.forecast.accept_rate)}."
@@ -115,9 +114,9 @@ def _this_month(offer: OfferStanding, money: Money) -> list[Answer]:
 def _so_far(offer: OfferStanding, money: Money) -> Answer:
     question = "What has it earned so far?"
     measured = offer.measured
-    profit = settled_profit(measured)
     if measured is None:
-        return Answer(question, "Not known yet", "No campaign with it has ended.")
+        return Answer(question, "Not known yet", "No campaign with it has been measured.")
+    profit = settled_profit(measured)
     if profit is None:
         return Answer(question, "It cannot be measured", "It lacks a control group or outcomes.")
     note = (
@@ -146,6 +145,8 @@ def _belief_figure(name: str, programme: Programme) -> Figure | None:
     highs = [belief.high for belief in beliefs.values()]
     rates = [belief.rate for belief in beliefs.values()]
     chart.band(days, lows, highs)
-    chart.add("rate", "Believed", days, rates, colour=BLUE, width=2.5, symbol="circle")
+    chart.add("rate", "Best estimate", days, rates, colour=BLUE, width=2.5, symbol="circle")
     caption = "The narrower the band, the more is known."
-    return chart_figure(chart, title=f"What was believed of {name!r}", caption=caption)
+    return chart_figure(
+        chart, title=f"What {name!r} keeps, as known at each campaign", caption=caption
+    )

@@ -4,7 +4,7 @@ import calendar
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from eprofits.evaluation._results import Backtest
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._ledger_audit import PooledAudit
+from eprofits.report._audit_advice import settled_profit
 from eprofits.report._brief import Answer, Brief
 from eprofits.report._figure import Figure
 from eprofits.report._tables import TextTable
@@ -24,6 +25,7 @@ from eprofits.response._belief import BelievedRate
 from eprofits.revenue._overview import BusinessOverview
 
 _Figures = TypeVar("_Figures")
+Tone = Literal["good", "doubtful", "bad"]
 
 
 class Place(Enum):
@@ -71,27 +73,40 @@ class StoredPlan(Record):
     accept_rates: Sequence[BelievedRate] = ()
     offer_forecasts: Sequence[OfferForecast] = ()
 
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it is empty for the limits or the cooldown, although some contacts would pay."""
+        return not self.contacted and bool(self.worth_contacting or self.barred_worth_contacting)
+
+    @property
+    def why_nobody(self) -> str:
+        if self.worth_contacting:
+            return "Some customers are worth contacting, but the limits leave no room for them."
+        if self.barred_worth_contacting:
+            return "Those who are worth contacting were listed too recently, or have opted out."
+        return "No offer is expected to earn more than it costs."
+
 
 class RankedModel(Record):
     name: str
-    top_decile_lift: float
+    top_decile_lift: float | None
 
 
 class StoredModel(Record):
     """What the site reads of a run's results."""
 
-    models: list[RankedModel]  # the one in use first
+    winner: str
+    models: list[RankedModel]
     excluded: dict[str, str]
     backtest: Backtest | None
     why_customers_leave: ChurnDrivers | None
 
 
 class ModelCheck(Record):
-    """What the monitor said before a campaign was planned."""
+    """What became of the model before a campaign was planned."""
 
-    headline: str
-    is_replaced: bool  # whether a new model was trained after that
-    report: MonitorReport
+    monitor: MonitorReport | None  # of the model that there was until then
+    retrained: str | None  # why a new one was trained
 
 
 @dataclass(frozen=True)
@@ -134,12 +149,9 @@ class Programme:
             return None
         return self.audit.record.together
 
-
-def settled_profit(measured: CampaignEffect | None) -> Estimate | None:
-    """None without a control group, or where missing outcomes leave it open."""
-    if measured is None or measured.profit_bounds:
-        return None
-    return measured.incremental_profit
+    @property
+    def profit(self) -> Estimate | None:
+        return None if self.measured is None else settled_profit(self.measured)
 
 
 def month_in_words(month: str) -> str:
@@ -161,6 +173,7 @@ class Page:
     cautions: Sequence[str] = ()
     answers: Sequence[Answer] = ()
     links: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # an answer's words and href
+    tones: Mapping[str, Tone] = field(default_factory=dict)  # by an answer's question
     figures: Mapping[str, Figure] = field(default_factory=dict)
     tables: Sequence[TextTable] = ()
     # These are folded away until they are asked for.

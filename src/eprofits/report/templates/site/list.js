@@ -91,7 +91,7 @@ function startList({ file, columns }) {
   }
 
   function download() {
-    const quoted = (text) => (/[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
+    const quoted = (text) => (/[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
     const cellOf = (column, row) => (column.cells ?? column.texts)[column.places[row]] ?? "";
     const lines = [
       columns.map((column) => column.name),
