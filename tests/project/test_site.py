@@ -53,8 +53,14 @@ def refresh(day):
 def project(tmp_path_factory):
     """After its second campaign, with markup wherever a user can put a name."""
     folder = tmp_path_factory.mktemp("site")
-    offers = [HOW["offers"], eprofits.Offer(MARKUP, cost=0, contact_cost=4, accept_rate=0.4)]
-    how = HOW | {"offers": offers, "budget": 900, "currency": "$", "carry": ["owner", "email"]}
+    better = eprofits.Offer(MARKUP, cost=0, contact_cost=4, accept_rate=0.4, capacity=60)
+    how = HOW | {
+        "offers": [HOW["offers"], better],
+        "measured_rates": False,  # so that both offers stay in use
+        "budget": 700,
+        "currency": "$",
+        "carry": ["owner", "email"],
+    }
     programmes = []
     write_site = _update.write_site
 

@@ -1,5 +1,6 @@
 """The home page: what the programme has earned, how sure that is, what to do and what is wrong."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import accumulate
@@ -30,6 +31,7 @@ from eprofits.report.site._programme import (
 
 DO_NOW = "What should we do now?"
 WRONG = "Is anything wrong?"
+_RARE = 3  # standard deviations of a count
 _MOSTLY = 0.9  # of an interval, which must lie on one side of zero for "probably"
 _TONES: dict[int, Tone] = {1: "good", 0: "doubtful", -1: "bad"}  # by the sign of the profit
 
@@ -279,7 +281,9 @@ def _of_the_model(programme: Programme) -> list[str]:
     if check is None or check.monitor is None or check.retrained:
         return []
     report = check.monitor
-    if not report.has_enough_leavers or report.leavers_as_forecast:
+    gap = abs(report.churners - report.forecast_churners)
+    could_be_chance = gap <= _RARE * math.sqrt(report.forecast_churners)
+    if could_be_chance or report.leavers_as_forecast:
         return []
     expected = WHOLE(report.forecast_churners)
     return [f"{counted(report.churners, 'customer')} left where the model expected {expected}."]
