@@ -3,23 +3,15 @@
 eprofits demo && python docs/site_picture.py eprofits-demo
 """
 
-import io
 import shutil
 import sys
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 home = Path(sys.argv[1], "site", "index.html").resolve()
 with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1200, "height": 600}, device_scale_factor=1.5)
+    page = browser.new_page(viewport={"width": 1200, "height": 600})
     page.goto(home.as_uri())
-    screenshot = page.screenshot(full_page=True)
-
-# A palette keeps the file small.
-picture = (
-    Image.open(io.BytesIO(screenshot)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-)
-picture.save(Path(__file__).with_name("site.png"), optimize=True)
+    page.screenshot(path=Path(__file__).with_name("site.png"), full_page=True)

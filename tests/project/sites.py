@@ -75,7 +75,7 @@ def check_figures(texts, figures):
             money(figures["overview"]["mrr"]),
             f"{money(plan['mrr_at_risk'])} of MRR",
         ],
-        "This month": [f"Contact {plan['contacted']:,} ", f"control group of {plan['control']:,} "],
+        "This month": [f"has {plan['contacted']:,} ", f"control group of {plan['control']:,} "],
         "Offers": [money(offer["incremental_profit"]["estimate"]) for offer in audit["offers"]],
         "Campaigns": [
             money(audit["follow_up"]["months"][-1]["margin"]["estimate"]),

@@ -271,7 +271,7 @@ def test_the_home_page_claims_nothing_that_was_not_measured(project):
     assert (page.answers[0].short, "profit" in page.figures) == ("Not sure at all", False)
 
     harmful = home_page(with_result(project.programme, LOSES, fall_in_churn=LOSES))
-    assert "More of the contacted customers left" in harmful.answers[2].note
+    assert "Contacted customers left more often" in harmful.answers[2].note
 
 
 NOBODY = "Contact nobody, and try a new offer"
@@ -295,6 +295,7 @@ def test_the_advice_on_an_offer(project, profit, contacted, forecast, advice, ac
     programme = with_offer(project.programme, profit=profit, contacted=contacted, forecast=forecast)
     assert home_page(programme).answers[1].short == action
     pages = site_pages(programme)
+    assert ("say to stop" in pages[Place.LIST]) == (action == "Stop 'call'")
     for place in (Place.HOME, Place.OFFERS):
         assert re.findall(r'class="decision[^>]*>([^<]+)', pages[place]) == [advice]
 

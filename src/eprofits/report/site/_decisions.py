@@ -1,5 +1,6 @@
 """Where each offer stands: the audit's advice on it, and what the current list does with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eprofits.campaign._list_summary import OfferForecast
@@ -73,7 +74,7 @@ class OfferStanding:
         if self._audit_advice is Advice.KEEP:
             return "It has earned money, but is now the best choice for no customer."
         if self.is_learnt and self.belief is not None and float(self.belief.rate) <= 0:
-            return "So far it seems to keep nobody."
+            return "Nothing shows so far that it keeps anyone."
         if not self._is_measured:
             return "It is not measured yet, and seems the best choice for no customer."
         return "It is not expected to pay, or another offer pays better."
@@ -115,3 +116,8 @@ def offer_standings(programme: Programme) -> list[OfferStanding]:
         for name in dict.fromkeys([*listed, *measured])
     ]
     return sorted(standings, key=lambda offer: -offer.contacted)
+
+
+def listed_but_to_stop(offers: Sequence[OfferStanding]) -> list[str]:
+    """Their quoted names. A plan may still explore an offer that the audit says to stop."""
+    return [repr(offer.name) for offer in offers if offer.contacted and offer.advice is Advice.STOP]

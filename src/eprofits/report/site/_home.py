@@ -11,14 +11,14 @@ from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._ledger_audit import OVER, RUNNING, PooledAudit
 from eprofits.experiment._ledger_outcomes import ASSUMED
-from eprofits.report._audit_advice import Advice, raised_churn
+from eprofits.report._audit_advice import raised_churn
 from eprofits.report._brief import SURE, Answer
 from eprofits.report._chart import BLUE, GREY, INK, RED, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._follow_up import postponement_sentence
 from eprofits.report._tables import SHARE, WHOLE
 from eprofits.report._words import INTERVAL, earns, within
-from eprofits.report.site._decisions import OfferStanding, offer_standings
+from eprofits.report.site._decisions import OfferStanding, listed_but_to_stop, offer_standings
 from eprofits.report.site._programme import (
     Page,
     Place,
@@ -181,7 +181,7 @@ def _what_to_do(programme: Programme, offers: Sequence[OfferStanding]) -> Answer
         return Answer(DO_NOW, short, plan.why_nobody)
 
     given = [offer for offer in offers if offer.contacted]
-    to_stop = [repr(offer.name) for offer in given if offer.advice is Advice.STOP]
+    to_stop = listed_but_to_stop(offers)
     if len(to_stop) == len(given):
         note = (
             f"This month's list would cost {programme.money(plan.expected_spend)}. If it has not "
@@ -235,16 +235,14 @@ def _in_brief(offer: OfferStanding) -> str:
 
 
 def _problems(programme: Programme) -> list[str]:
-    """Those of the programme itself. The warnings about its data are for the analyst."""
-    problems = []
+    """Those of the programme itself, the worst first. The warnings are about its data."""
+    problems = [*_of_the_result(programme), *_of_the_model(programme)]
     plan = programme.plan
     if plan is not None and plan.contacted and not plan.control:
         problems.append("This month's list has no control group, so it cannot be measured.")
-    problems += _of_the_model(programme)
     if programme.audit is None:
         return problems
     audit = programme.audit.record
-    problems += _of_the_result(programme)
     problems += [
         postponement_sentence(entry) for entry in audit.together.postponement if entry.postpones
     ]
@@ -264,7 +262,7 @@ def _of_the_result(programme: Programme) -> list[str]:
         return []
     problems = []
     if raised_churn(measured):
-        problems.append("More of the contacted customers left than of those who were left alone.")
+        problems.append("Contacted customers left more often than those who were left alone.")
     elif profit.sign < 0:
         problems.append("The offers have cost more than the customers whom they kept are worth.")
     elif _leaning(profit) < 0:

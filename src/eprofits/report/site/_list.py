@@ -11,10 +11,11 @@ from typing import Any, Literal
 import polars as pl
 
 from eprofits._money import Money
-from eprofits._text import counted
+from eprofits._text import counted, joined
 from eprofits.io._writers import escape_formulas
 from eprofits.ledger._contact_list import COLUMNS
 from eprofits.report._words import sentence
+from eprofits.report.site._decisions import listed_but_to_stop, offer_standings
 from eprofits.report.site._programme import Page, Programme, StoredPlan, month_in_words
 from eprofits.risk._reasons import REASONS
 
@@ -56,7 +57,12 @@ def list_page(programme: Programme) -> Page:
             "file": f"contacts-{programme.month}.csv",
             "columns": [_encoded(programme.contacts[column.name], column) for column in columns],
         }
-    return Page(headline=f"Contact {whom} for {month}.", lead=lead, own={"table": table})
+    cautions = []
+    to_stop = listed_but_to_stop(offer_standings(programme))
+    if to_stop:
+        cautions.append(f"This list still has {joined(to_stop)}, which the results say to stop.")
+    headline = f"The list of {month} has {whom} to contact."
+    return Page(headline=headline, lead=lead, cautions=cautions, own={"table": table})
 
 
 def _why_no_rows(programme: Programme) -> str:
