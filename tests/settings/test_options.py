@@ -10,6 +10,7 @@ import typer
 from typer.testing import CliRunner
 
 from eprofits.api._command import command
+from eprofits.campaign._recording import _are_alike
 from eprofits.cli._flags import with_flags
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._checks import whole
@@ -123,7 +124,10 @@ def test_a_ledger_knows_a_plan_by_the_options_that_it_has_always_stored():
     """With one more or less, a retry of a recorded plan would be taken for a new campaign."""
     stored = "budget budget_on max_contacts control explore horizon window score seed cooldown"
     deciding = PlanSettings("run", "today.csv", economics={}).deciding_list()
-    assert list(deciding) == [*stored.split(), "measured_rates", "economics"]
+    assert list(deciding) == [*stored.split(), "measured_rates", "economics", "lead_days"]
+    from_before_lead_days = {name: deciding[name] for name in list(deciding)[:-1]}
+    assert _are_alike(from_before_lead_days, deciding)
+    assert not _are_alike(deciding | {"lead_days": 30}, deciding)
 
 
 @pytest.mark.parametrize(
