@@ -60,7 +60,8 @@ def test_the_file_holds_the_sources_the_schema_and_the_economics(july):
     assert "as_of" not in written
     lines = FILE.read_text().splitlines()
     marked = {line.split()[0] for line in lines if "Only a default" in line}
-    assert marked == {"ledger", "horizon", "every", "control", "list_on_site", "retrain_every"}
+    of_campaigns = {"ledger", "horizon", "every", "control", "lead_days", "list_on_site"}
+    assert marked == {*of_campaigns, "retrain_every"}
     assert len(lines) < 45
 
 

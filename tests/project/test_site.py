@@ -31,6 +31,7 @@ from eprofits.report._audit_advice import Advice, offer_advice
 from eprofits.report.site._campaigns import campaigns_page
 from eprofits.report.site._decisions import offer_standings
 from eprofits.report.site._home import home_page
+from eprofits.report.site._list import list_page
 from eprofits.report.site._programme import ListedOffer, ModelCheck, Place
 from eprofits.report.site._site import site_pages, without_customers
 from eprofits.response._belief import BelievedRate
@@ -329,6 +330,23 @@ def test_a_kept_model_that_misses_the_leavers_is_a_problem(project):
         assert ("2,080 customers left" in answer.note) == (wrong == "Yes")
 
 
+def test_the_list_shows_the_account_unless_a_carried_column_has_its_name(project):
+    def shown(**cells):
+        contacts = project.programme.contacts.head(6).with_columns(
+            pl.Series(name, 3 * values) for name, values in cells.items()
+        )
+        columns = list_page(replace(project.programme, contacts=contacts)).own["table"]["columns"]
+        return {column["name"]: (column["heading"], column["texts"]) for column in columns}
+
+    own = shown(mrr=["1200", "900"], state=["paying", "notice"], next_renewal=["2026-01-05", None])
+    assert own["mrr"] == ("MRR", ["$900", "$1,200"])
+    assert own["state"] == ("", ["Under notice", ""])
+    assert own["next_renewal"] == ("Renewal", ["2026-01-05"])
+    carried = shown(mrr=["12 k", "9"], state=["Texas", "Ohio"])
+    assert carried["mrr"][1] == ["12 k", "9"]
+    assert carried["state"] == ("State", ["Ohio", "Texas"])
+
+
 # In a browser
 
 
@@ -367,6 +385,7 @@ def test_the_list_is_searched_filtered_sorted_printed_and_downloaded(project, vi
     page.get_by_label("Search").fill(f" {sought['email'].upper()}")
     assert page.evaluate(SHOWN_IDS) == [sought["customer_id"]]
     assert page.inner_text("td[data-name=clv]") == project.programme.money(sought["clv"])
+    assert page.inner_text("td[data-name=mrr]") == project.programme.money(sought["mrr"])
     page.get_by_label("Search").fill("nobody at all")
     assert page.inner_text("#count") == f"0 customers of the list's {len(rows)}."
 
@@ -380,7 +399,7 @@ def test_the_list_is_searched_filtered_sorted_printed_and_downloaded(project, vi
         page.get_by_role("button", name="Download").click()
     downloaded = pl.read_csv(download.value.path())
     assert set(downloaded["owner"]) == {f"'{OWNERS[1]}"}  # which no spreadsheet will run
-    same = ["customer_id", "email", "offer", "churn_probability", "clv", "expected_gain"]
+    same = ["customer_id", "email", "offer", "churn_probability", "mrr", "clv", "expected_gain"]
     assert downloaded[same].equals(chosen[same])
 
 

@@ -330,7 +330,7 @@ def _forecast_figure(programme: Programme) -> dict[str, Figure]:
     low, high = plan.expected_profit_interval
     axis = Axis.of_money("profit", "Profit", programme.money)
     chart = Chart(Axis("case", ""), axis, layout="rows")
-    cases = {"If it goes well": high, "Expected": plan.expected_profit, "If it goes badly": low}
+    cases = {"Expected": plan.expected_profit, "If it goes well": high, "If it goes badly": low}
     gains = {case: profit for case, profit in cases.items() if profit >= 0}
     losses = {case: profit for case, profit in cases.items() if profit < 0}
     for colour, title, profits in [(BLUE, "Profit", gains), (RED, "Loss", losses)]:

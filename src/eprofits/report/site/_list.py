@@ -12,6 +12,7 @@ import polars as pl
 
 from eprofits._money import Money
 from eprofits._text import counted, joined
+from eprofits.data.billing._periods import State
 from eprofits.io._writers import escape_formulas
 from eprofits.ledger._contact_list import COLUMNS
 from eprofits.report._words import sentence
@@ -21,7 +22,13 @@ from eprofits.risk._reasons import REASONS
 
 _MOST_CHOICES = 200  # of a filter
 _ROWS_PER_CHOICE = 3  # on average, below which a column names customers rather than groups
-_USUAL_STATE = "paying"
+_STATES: dict[str, str] = {
+    State.PAYING: "",  # which is not worth a line
+    State.PAST_DUE: "Past due",
+    State.NOTICE: "Under notice",
+    State.PAUSED: "Paused",
+    State.FREE: "Free",
+}
 
 
 @dataclass(frozen=True)
@@ -52,10 +59,11 @@ def list_page(programme: Programme) -> Page:
     whom = counted(plan.contacted, "customer") if plan.contacted else "nobody"
     table = None
     if programme.contacts is not None:
-        columns = _columns(programme.contacts, plan, programme.money)
+        contacts = _with_numeric_mrr(programme.contacts)
+        columns = _columns(contacts, plan, programme.money)
         table = {
             "file": f"contacts-{programme.month}.csv",
-            "columns": [_encoded(programme.contacts[column.name], column) for column in columns],
+            "columns": [_encoded(contacts[column.name], column) for column in columns],
         }
     cautions = []
     to_stop = listed_but_to_stop(offer_standings(programme))
@@ -80,25 +88,44 @@ def _columns(contacts: pl.DataFrame, plan: StoredPlan, money: Money) -> list[_Co
         _Column("clv", "Lifetime value", "number", money),
         _Column("expected_gain", "Expected profit", "number", money),
         _Column("next_renewal", "Renewal"),
-        _Column("state", kind="line", form=_state_in_words),
         _Column("reason_1", "Why"),
         *(_Column(f"reason_{number}", kind="line") for number in range(2, REASONS + 1)),
     ]
-    carried = [name for name in others if name not in COLUMNS]
+    known = [*COLUMNS, *_account_columns(contacts)]
+    carried = [name for name in others if name not in known]
     owners = [terms.capacity_per for terms in plan.offer_terms]
     groups = [name for name in carried if _is_group(contacts[name], owners)]
+    state = [_Column("state", kind="line", form=_STATES.__getitem__)] if "state" in known else []
     columns = [
         _Column(id_column, "Customer"),
+        *state,
         *(_Column(name, kind="line") for name in carried if name not in groups),
         *(_Column(name, sentence(name.replace("_", " ")), "group") for name in groups),
         _Column("offer", "Offer", "group"),
-        *(column for column in described if column.name in COLUMNS),
+        *(column for column in described if column.name in known),
     ]
     return [column for column in columns if contacts[column.name].count()]
 
 
-def _state_in_words(state: str) -> str:
-    return "" if state == _USUAL_STATE else sentence(state.replace("_", " "))
+def _with_numeric_mrr(contacts: pl.DataFrame) -> pl.DataFrame:
+    if "mrr" not in contacts.columns:
+        return contacts
+    amounts = contacts["mrr"].cast(pl.Float64, strict=False).fill_nan(None)
+    if amounts.count() < contacts["mrr"].count():
+        return contacts
+    return contacts.with_columns(amounts)
+
+
+def _account_columns(contacts: pl.DataFrame) -> list[str]:
+    """A carried column may have taken the name of one, as a "state" that holds "Texas" would."""
+    names = []
+    if contacts.schema.get("mrr") == pl.Float64:
+        names.append("mrr")
+    if "state" in contacts.columns and set(contacts["state"].drop_nulls()) <= _STATES.keys():
+        names.append("state")
+    if "next_renewal" in contacts.columns:
+        names.append("next_renewal")
+    return names
 
 
 def _is_group(cells: pl.Series, owners: Collection[str | None]) -> bool:
