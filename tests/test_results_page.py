@@ -6,6 +6,7 @@ It is checked against what the jobs in recorded/scenarios.py give.
 import csv
 import json
 import re
+import warnings
 from collections import defaultdict
 
 import polars as pl
@@ -15,7 +16,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
+from eprofits.datasets._firm_exports import contract_rows
 from eprofits.datasets._simulated_business import World, simulate_business
+from eprofits.datasets._simulated_firm import FirmWorld, simulate_firm
 from recorded.recorder import play
 from recorded.scenarios import SCENARIOS
 from shared import ROOT
@@ -116,8 +119,17 @@ def recordings(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def results(recordings, scored):
-    by_command = defaultdict(list)
+def plan_with_states():
+    firm = simulate_firm(200, FirmWorld(months=24, renewal_churn=0.4, notice=1.0))
+    export = contract_rows(firm)
+    with warnings.catch_warnings(action="ignore", category=eprofits.DataWarning):
+        study = eprofits.compare(export, as_of=firm.as_of, models="rule", jobs=1)
+        return eprofits.plan(study, export, as_of=firm.as_of)
+
+
+@pytest.fixture(scope="module")
+def results(recordings, scored, plan_with_states):
+    by_command = defaultdict(list, plan=[plan_with_states.to_dict()])
     steps = [json.loads(text) for file, text in recordings.items() if file.endswith(".json")]
     for step in steps:
         if isinstance(step, dict) and isinstance(step.get("stdout"), dict):
@@ -160,10 +172,12 @@ def test_the_page_names_no_key_that_is_gone(results):
     assert named - real - not_keys == set()
 
 
-def test_the_page_lists_the_columns_of_a_list(recordings):
+def test_the_page_lists_the_columns_of_a_list(recordings, plan_with_states):
     lines = recordings["table/plan-default.csv"].splitlines()
     _, *columns = next(csv.reader(lines))  # the id comes first, under the user's header
-    assert set(columns) == {*rows("the-contact-list", "Column"), "reason_2"}
+    _, *from_history = plan_with_states.contacts.columns
+    assert from_history == [*columns, "mrr", "state", "next_renewal"]
+    assert set(from_history) == {*rows("the-contact-list", "Column"), "reason_2"}
 
 
 @pytest.mark.slow

@@ -289,8 +289,9 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """A line each for the tenure, the term and the months to its end."""
         dates = np.zeros((3, len(matrix)))
         dates[0] = self._tenures(matrix)
-        if self._term_at is not None:
-            dates[1:] = np.floor(matrix[:, [self._term_at, self._renewal_at]]).T
+        for line, position in ((1, self._term_at), (2, self._renewal_at)):
+            if position is not None:
+                dates[line] = np.floor(matrix[:, position])
         return dates
 
     def _tenures(self, matrix: Floats) -> Floats:
