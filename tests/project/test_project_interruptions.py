@@ -82,6 +82,15 @@ def test_after_a_kill_the_month_has_one_list(july, file_name, is_moved, day_of_c
 
 
 @pytest.mark.slow
+def test_a_dry_run_after_a_kill_changes_nothing_and_costs_no_list(july):
+    kill("contacts.csv")
+    before = contents("retention/campaigns")
+    eprofits.update("retention", as_of=AUGUST, dry_run=True)
+    assert contents("retention/campaigns") == before
+    assert listed(update_on(AUGUST).list) == contacts_in_ledger()
+
+
+@pytest.mark.slow
 def test_a_list_that_was_taken_away_after_a_kill_still_counts(july):
     kill("contacts.csv", is_moved=True)
     taken = AUGUSTS_LIST.rename("imported.csv")

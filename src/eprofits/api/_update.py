@@ -151,7 +151,7 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
     folder = project.folder
     check_site(folder)
     with Ledger.locked(project.database, required=False) as ledger:
-        ledger = folder.settle_pending(ledger)
+        ledger = folder.settle_pending(ledger, dry_run=call.dry_run)
     business = project.steps.run(overview, OverviewSettings)
     schedule = _schedule(project, ledger, business.to_dict()["as_of"], call)
     audited = _audit(project) if ledger.standing else None

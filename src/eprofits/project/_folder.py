@@ -73,11 +73,12 @@ class ProjectFolder:
             planned_on=_planned_on(latest),
         )
 
-    def settle_pending(self, ledger: Ledger) -> Ledger:
+    def settle_pending(self, ledger: Ledger, dry_run: bool) -> Ledger:
         """Record what became of each campaign whose update was killed while it wrote the list.
 
         The export may have changed since, so it cannot be planned again. Its page arrives first
         and its list last, and so the folder shows whether anyone can have seen the list.
+        A dry run records this in its copy of the ledger, and must leave the folder as evidence.
         """
         for campaign in ledger.pending:
             list_file = self.list_of(campaign)
@@ -89,7 +90,8 @@ class ProjectFolder:
                 ledger = ledger.append_event(campaign, DELIVERED)
             else:
                 ledger = ledger.append_event(campaign, ABANDONED)
-                self.make_room(list_file)
+                if not dry_run:
+                    self.make_room(list_file)
         return ledger
 
     def make_room(self, list_file: Path) -> None:
