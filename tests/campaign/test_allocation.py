@@ -133,6 +133,33 @@ def test_the_budget_curve_shows_progress_only_for_many_customers(capsys, progres
     assert ("other budgets" in capsys.readouterr().err) == shown
 
 
+def hopeful_list(size, **others):
+    """Of an offer that is expected to keep nobody, and is hoped to keep half."""
+    offers = [Offer("call", cost=0, contact_cost=1, accept_rate=0.0)]
+    probability, payoffs, _ = random_customers(2, size, offers)
+
+    def hoped(payoffs, rows):
+        return [offer.at(accept_rate=0.5) for offer in payoffs]
+
+    given = Limits(offers, control=0.25)
+    eligible = np.ones(size, bool)
+    return choose(probability, payoffs, eligible, given, seed=0, hoped_payoffs=hoped, **others)
+
+
+def test_a_list_too_short_for_a_control_group_spends_nothing_on_learning():
+    assert len(hopeful_list(1).rows) == 0
+    longer = hopeful_list(8)
+    assert (longer.chosen_to_learn, longer.holdout.sum()) == (6, 2)
+
+
+def test_no_key_account_is_contacted_in_order_to_learn():
+    """They are never held back, so they teach nothing."""
+    is_key = np.arange(40) < 10
+    chosen = hopeful_list(40, is_key=is_key)
+    assert chosen.chosen_to_learn > 20
+    assert not is_key[chosen.rows].any()
+
+
 def test_the_control_group_is_seeded_and_uses_no_budget():
     first, again, other = (best_list(20_000, 5000, 0.25, seed) for seed in (0, 0, 1))
     assert first.summary.worst_case_spend > 19_600

@@ -51,6 +51,8 @@ def tabulate_gains(
     is_key: Bools | None = None,
 ) -> GainTable:
     shape = (len(limits.offers), len(probability))
+    if is_key is None:
+        is_key = np.zeros(len(probability), np.bool_)
     gain = np.empty(shape)
     hope = None
     cost = np.empty(shape)
@@ -64,7 +66,9 @@ def tabulate_gains(
         hoped = hoped_payoffs(payoffs, span) if hoped_payoffs else None
         if hoped is not None:
             hope = np.empty(shape) if hope is None else hope
-            hope[:, span] = expected_gains(probability[span], hoped) * eligible[span]
+            hoped_gain = expected_gains(probability[span], hoped) * eligible[span]
+            # Key accounts are never held back, so they teach nothing.
+            hope[:, span] = np.where(is_key[span], gain[:, span], hoped_gain)
         cost[:, span] = limits.costs(probability[span], payoffs)
         if limits.explore:
             for place, offer in enumerate(payoffs):
@@ -78,7 +82,7 @@ def tabulate_gains(
         cost=_keep_columns(cost, rows),
         pools=(pools or Pools.unsplit(len(gain))).take(rows),
         tickets=tickets[rows],
-        is_key=np.zeros(len(rows), np.bool_) if is_key is None else is_key[rows],
+        is_key=is_key[rows],
     )
     table = GainTable(
         rows=rows,
@@ -142,8 +146,10 @@ def choose_list(table: GainTable, limits: Limits) -> ChosenList:
     draw = best
     merit = gain
     if table.hope is not None:
-        merit = table.hope
-        draw = draw_best_list(merit, candidates, vector, limits.control)
+        hopeful = draw_best_list(table.hope, candidates, vector, limits.control)
+        if hopeful.holdout.any():  # a list that is too short for one teaches nothing
+            draw = hopeful
+            merit = table.hope
     learns = (draw.choice != best.choice) & draw.contacted
     if limits.explore:
         draw = draw_with_explorers(merit, candidates, table.harmless, draw, limits)
