@@ -5,7 +5,8 @@
 Both get the same export, the same number of calls and the same lead time. The plain spreadsheet
 takes the largest accounts whose contract ends within the horizon, and skips those that have signed
 their renewal. The skilled one takes those who have given notice first, and counts past-due accounts
-as due. Both fill any places left with the largest monthly payers.
+as due. Both fill any places left with the largest monthly payers. The best list knows each account's
+hidden health, which no export shows exactly. A call that comes too late counts for nothing.
 
 The run has the default models, and is trained with the longer list's capacity. Seeds below 100 were
 used to choose the method, and are not reported.
@@ -29,25 +30,29 @@ ECONOMICS = {"margin": 0.7, "accept_rate": 0.3}
 LIST_SHARES = (0.15, 0.05)  # of all accounts; about 17% have a contract that ends in the horizon
 LAYOUTS = {"contracts": contract_rows, "accounts": account_rows}
 
+HAS_CONTRACT = pl.col("term_months") > 1
+HAS_GIVEN_NOTICE = pl.col("status") == "non_renewing"
+IS_PAST_DUE = pl.col("status") == "past_due"
+
 
 def call(capacity):
     return Offer("call", cost=0, contact_cost=150, capacity=capacity)
 
 
-def spreadsheet(firm, contacts, skilled):
+def within_reach(firm):
+    """The active accounts, but for those whose decision falls too soon to be changed."""
     accounts = account_rows(firm).filter(~pl.col("status").is_in(["cancelled", "unpaid"]))
-    renews = pl.col("contract_end") <= HORIZON_END
-    has_contract = pl.col("term_months") > 1
-    has_given_notice = pl.col("status") == "non_renewing"
-    is_past_due = pl.col("status") == "past_due"
     is_near = pl.col("contract_end") < firm.as_of + datetime.timedelta(LEAD_DAYS)
-    is_too_soon = is_near & (has_contract | has_given_notice) & ~is_past_due
-    accounts = accounts.filter(~is_too_soon)
+    is_too_soon = is_near & (HAS_CONTRACT | HAS_GIVEN_NOTICE) & ~IS_PAST_DUE
+    return accounts.filter(~is_too_soon)
 
-    is_due = renews & has_contract
+
+def spreadsheet(accounts, contacts, skilled):
+    renews = pl.col("contract_end") <= HORIZON_END
+    is_due = renews & HAS_CONTRACT
     order = [is_due, renews]
     if skilled:
-        order = [renews & has_given_notice, is_due | is_past_due, renews]
+        order = [renews & HAS_GIVEN_NOTICE, is_due | IS_PAST_DUE, renews]
     return accounts.sort(*order, "mrr", descending=True)["account_id"].head(contacts)
 
 
@@ -60,7 +65,8 @@ def trial(size, signal, seed, layout):
     warnings.simplefilter("ignore", DataWarning)  # they are counted instead
     firm = simulate_firm(size, FirmWorld(signal=signal), seed)
     export = LAYOUTS[layout](firm)
-    truth = firm.truth(horizon=3)
+    accounts = within_reach(firm)
+    truth = firm.truth(horizon=3).join(accounts, "account_id", "semi")
     offer = call(round(LIST_SHARES[0] * size))
     economics = Economics(**ECONOMICS)
     study = compare(export, as_of=firm.as_of, economics=economics, offers=offer, jobs=1)
@@ -79,8 +85,9 @@ def trial(size, signal, seed, layout):
                 "winner": study.winner,
                 "contacts": len(ours),
                 "ours": value_at_risk(truth, ours),
-                "plain": value_at_risk(truth, spreadsheet(firm, calls, skilled=False)),
-                "skilled": value_at_risk(truth, spreadsheet(firm, calls, skilled=True)),
+                "plain": value_at_risk(truth, spreadsheet(accounts, calls, skilled=False)),
+                "skilled": value_at_risk(truth, spreadsheet(accounts, calls, skilled=True)),
+                "best": truth["value_at_risk"].top_k(calls).sum(),
                 "warnings": " ".join(warning.code for warning in diagnostics),
             }
         )
@@ -99,6 +106,7 @@ def summary(trials):
         over_skilled=over_skilled.mean(),
         skilled_error=over_skilled.std() / pl.len().sqrt(),
         skilled_worst=over_skilled.min(),
+        best_over_plain=(pl.col("best") / pl.col("plain")).mean(),
         by_rule=(pl.col("winner") == "rule").sum(),
         warned=(pl.col("warnings") != "").sum(),
     )
