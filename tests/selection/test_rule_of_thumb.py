@@ -28,7 +28,7 @@ def calls(capacity, **terms):
 def compare_and_plan(firm, offer, **options):
     export = contract_rows(firm)
     study = compare(export, as_of=AS_OF, economics=Economics(**ECONOMICS), offers=offer, **options)
-    return study, plan(study, export, as_of=AS_OF)
+    return study, plan(study, export, as_of=AS_OF, lead_days=0)  # the spreadsheet has none
 
 
 def over_the_spreadsheet(firm, ids):
