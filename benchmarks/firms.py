@@ -5,8 +5,9 @@
 Both get the same export, the same number of calls and the same lead time. The plain spreadsheet
 takes the largest accounts whose contract ends within the horizon, and skips those that have signed
 their renewal. The skilled one takes those who have given notice first, and counts past-due accounts
-as due. Both fill any places left with the largest monthly payers. The best list knows each account's
-hidden health, which no export shows exactly. A call that comes too late counts for nothing.
+as due. Both fill any places left with the largest monthly payers. The best list knows each
+account's hidden health, which no export shows exactly. A call that comes too late counts for
+nothing.
 
 The run has the default models, and is trained with the longer list's capacity. Seeds below 100 were
 used to choose the method, and are not reported.
