@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import sqlite3
 import tomllib
@@ -216,6 +217,24 @@ def test_a_later_update_of_the_month_spends_nothing(july):
     JULYS_LIST.unlink()  # as a program that imports it may do
     assert eprofits.update("retention").list is None
     assert recorded() == [JULY]
+
+
+@pytest.mark.slow
+def test_the_verdict_states_the_learnt_rate_that_the_forecast_uses(july):
+    planned = update_on("2025-09-20")
+    contacts = pl.read_csv(planned.list)
+    plan = planned.to_dict()["plan"]
+    typical = {offer["name"]: offer["rate"] for offer in plan["accept_rates"]}
+    assumption = plan["verdict"].partition("These figures assume")[2].partition("To break")[0]
+    stated = [float(rate) / 100 for rate in re.findall(r"(-?[\d.]+)%", assumption)]
+    used = {}
+    for name in typical:
+        given = contacts.filter(offer=name)
+        if len(given):
+            risk = given["churn_probability"]
+            used[name] = risk.dot(given["accept_rate"]) / risk.sum()
+    assert stated == pytest.approx(list(used.values()), abs=0.001)
+    assert stated != pytest.approx([typical[name] for name in used], abs=0.002)
 
 
 def test_a_dry_run_changes_nothing_and_foretells_the_update(july):

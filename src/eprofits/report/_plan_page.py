@@ -119,7 +119,7 @@ def _explain(plan: CampaignPlan, money: Money) -> Explanation:
         horizon=summary.horizon,
         expected_churn=_plan_verdict.expected_churn(summary),
         value_assumptions=plan.request.pricing.value.assumptions(plan.share_at_cap),
-        offers_sent={offer.name for offer in listed.offers if offer.values.contacted},
+        offers_sent={offer.name: offer.accept_rate for offer in summary.offer_forecasts},
         offers_that_pay={offer.name for offer in listed.offers if offer.values.expected_profit > 0},
         break_even_accept_rate=summary.break_even_accept_rate,
         profit=listed.expected_profit,

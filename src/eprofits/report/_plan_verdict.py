@@ -238,8 +238,9 @@ def _state(state: StateForecast) -> str:
 def _exploration(listed: ListSummary, money: Money) -> list[str]:
     sentences = []
     if listed.chosen_to_learn:
+        verb = "is" if listed.chosen_to_learn == 1 else "are"
         sentences.append(
-            f"Of the contacts, {listed.chosen_to_learn:,} are chosen in order to learn, because "
+            f"Of the contacts, {listed.chosen_to_learn:,} {verb} chosen in order to learn, because "
             "their offer may work better than is expected."
         )
     if listed.explored:

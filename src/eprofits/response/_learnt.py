@@ -12,6 +12,7 @@ from eprofits._text import counted, joined
 from eprofits.data._ids import ID
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
+from eprofits.response._acceptance import Acceptance
 from eprofits.response._acceptance_effects import AcceptanceEffects
 from eprofits.response._belief import RateBelief, RateSource
 from eprofits.response._offer_response import (
@@ -169,7 +170,7 @@ class LearntEffects(AcceptanceEffects):
             low, high = belief.interval(float(belief.mean))
             sentence = (
                 f"After {evidence}, the offer {name!r} is believed to keep {belief.mean:z.0%} of "
-                f"the listed customers who would have left, and very probably {low:z.0%} to "
+                f"the would-be leavers on a typical earlier list, and very probably {low:z.0%} to "
                 f"{high:z.0%}."
             )
             if self.lasting[place] < 1:
@@ -182,7 +183,18 @@ class LearntEffects(AcceptanceEffects):
             elif name not in facts.offers_that_pay:
                 sentence += " It is not expected to pay, and is given only to find out."
             sentences += [sentence, *self.learnt.findings(place, name)]
+        if any(self.offers[place].name in facts.offers_sent for place in self.means):
+            explanation = replace(explanation, doubt="the doubt about each customer's acceptance")
         return replace(explanation, learnt=sentences)
+
+    def _acceptance(self, facts: PlanFacts) -> Acceptance:
+        """The figures rest on the rates of this list's customers, who may be far from typical."""
+        acceptance = super()._acceptance(facts)
+        beliefs = dict(acceptance.beliefs)
+        for name, rate in facts.offers_sent.items():
+            if beliefs[name].source is RateSource.AUDITS:
+                beliefs[name] = replace(beliefs[name], mean=round(rate, 3))
+        return replace(acceptance, beliefs=beliefs)
 
 
 def learn_effects(

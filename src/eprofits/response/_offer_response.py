@@ -114,7 +114,7 @@ class PlanFacts:
     horizon: float | None
     expected_churn: str | Diagnostic  # a sentence on how many the risk model expects to leave
     value_assumptions: list[str]
-    offers_sent: Collection[str]
+    offers_sent: Mapping[str, float]  # each with its acceptance rate among those who get it
     offers_that_pay: Collection[str]  # among those, as is expected
     break_even_accept_rate: float | None
     profit: float
