@@ -1,6 +1,7 @@
 """The manual's site. Building it runs the worked examples, and needs no network."""
 
 import inspect
+import runpy
 import tomllib
 import warnings
 from importlib import import_module
@@ -14,7 +15,8 @@ from eprofits.cli._commands import app as command_line
 
 MODULES = ["eprofits", "eprofits.metrics", "eprofits.models"]
 # These pages are Jinja templates, which list what the code defines.
-GENERATED = ["reference/commands"]
+GENERATED = ["reference/commands", "reference/results"]
+_json_keys = runpy.run_path(str(Path(__file__).with_name("json_keys.py")))
 
 project = "eprofits"
 _pyproject = Path(__file__).parents[1] / "pyproject.toml"
@@ -77,7 +79,8 @@ def _commands():
 
 def _fill(app, name, source):
     if name in GENERATED:
-        source[0] = Template(source[0], trim_blocks=True).render(commands=_commands())
+        template = Template(source[0], trim_blocks=True)
+        source[0] = template.render(commands=_commands(), keys=_json_keys["sections"]())
 
 
 def _skip(app, what, name, member, skip, options):

@@ -11,6 +11,7 @@ from collections import defaultdict
 
 import polars as pl
 import pytest
+from jinja2 import Template
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
@@ -19,6 +20,8 @@ import eprofits
 from eprofits.datasets._firm_exports import contract_rows
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.datasets._simulated_firm import FirmWorld, simulate_firm
+from eprofits.evaluation._statistics import Statistics
+from json_keys import EVERY_COMMAND, OTHER_KEYS, RECORDS, keys_of, records_in, sections
 from recorded.recorder import play
 from recorded.scenarios import SCENARIOS
 from shared import ROOT
@@ -28,55 +31,39 @@ COMMANDS = ["check", "prepare", "compare", "plan", "audit", "campaigns", "monito
 COMMANDS += ["overview"]  # project/test_project.py checks the keys of init and update
 JOBS = ["table", "ledger", "scores", "snapshots"]  # which together give every key
 # The keys within these are the user's names, or those of options.
-BY_NAME = {"excluded", "roles", "segments", "profit_by_model"}
+BY_NAME = {"excluded", "roles", "segments", "profit_by_model", "settings"}
 BY_NAME |= {"lead_over_models", "lead_over_baselines"}
 PROFIT_VARIANT = re.compile(r"e_profits(_trr|_arr)?(_top)?(_at_half)?")
 
 
-def sections():
-    """The text under each heading, by the heading's anchor."""
-    by_anchor = {}
-    for heading, text in re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", PAGE, re.MULTILINE):
-        by_anchor[heading.lower().replace("`", "").replace(" ", "-")] = text
-    by_anchor["compare"] = by_anchor["compare-and-evaluate"]
-    return by_anchor
-
-
-SECTIONS = sections()
+def documented_keys(command):
+    return keys_of(*RECORDS[EVERY_COMMAND], *RECORDS[command])
 
 
 def names_in(text):
     return set(re.findall(r"`(\w+)`", text))
 
 
-def rows(section, header):
-    """What each name in the first column of a table is said to be."""
-    table = re.search(rf"^\| {header} .*\n.*\n((?:\|.*\n)+)", SECTIONS[section], re.MULTILINE)[1]
-    described = {}
-    for row in table.splitlines():
-        _, names, description = row.split("|", 2)
-        described |= dict.fromkeys(names_in(names), description)
-    return described
+def undocumented(content, keys, path):
+    """The paths of the keys in a JSON object, at any depth, that the page does not give there."""
+    for name, value in content.items():
+        if name in keys:
+            yield from undocumented_within(value, keys[name].annotation, keys[name], [*path, name])
+        elif OTHER_KEYS not in keys or not PROFIT_VARIANT.fullmatch(name):
+            yield ".".join([*path, name])
 
 
-def with_linked_sections(text):
-    """The text, and that of the sections of this page which it leads to."""
-    anchors = re.findall(r"\]\(#([\w-]+)\)", text)
-    for anchor in anchors:
-        further = re.findall(r"\]\(#([\w-]+)\)", SECTIONS[anchor])
-        anchors.extend(set(further) - set(anchors))
-    return " ".join([text, *(SECTIONS[anchor] for anchor in anchors)])
-
-
-def keys_within(content, parent):
-    if isinstance(content, list):
-        for element in content:
-            yield from keys_within(element, parent)
-    elif isinstance(content, dict) and parent != "settings":
-        for key, element in content.items():
-            if parent not in BY_NAME:
-                yield key
-            yield from keys_within(element, key)
+def undocumented_within(value, annotation, key, path):
+    if isinstance(value, list):
+        for element in value:
+            yield from undocumented_within(element, annotation, key, path)
+    elif isinstance(value, dict) and "dict[" not in str(annotation):
+        yield from undocumented(value, keys_of(*records_in(annotation)), path)
+    elif isinstance(value, dict):  # whose keys the meaning names, unless they are the user's
+        if path[-1] not in BY_NAME:
+            yield from (".".join([*path, name]) for name in value.keys() - names_in(key.meaning))
+        for record in records_in(annotation):
+            yield from undocumented_within(list(value.values()), record, key, path)
 
 
 def unrecorded_results(scored):
@@ -90,7 +77,7 @@ def unrecorded_results(scored):
     study = eprofits.compare(
         few, models=models, keep="good", tune_on="auc,f1", repeats=2, folds=2, jobs=1
     ).to_dict()
-    assert study["statistics"].keys() == rows("statistics-of-a-study", "Key of").keys()
+    assert study["statistics"].keys() == keys_of(Statistics).keys()
     yield "compare", study
 
     shuffled = scored.with_columns(scored["churned"].shuffle(0))
@@ -143,33 +130,28 @@ def results(recordings, scored, plan_with_states):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_page_lists_exactly_the_keys_of_a_command(command, results):
-    listed = rows("every-command", "JSON key") | rows(command, "JSON key")
-    assert {key for content in results[command] for key in content} == listed.keys()
+    real = {key for content in results[command] for key in content}
+    assert real == documented_keys(command).keys()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_the_row_of_a_key_names_the_keys_within_it(command, results):
-    unnamed = set()
-    for key, description in rows(command, "JSON key").items():
-        if command == "campaigns":
-            description = SECTIONS[command]  # which has a table for them
-        named = names_in(with_linked_sections(description))
-        for content in results[command]:
-            for inner in keys_within(content.get(key), key):
-                if inner not in named and not PROFIT_VARIANT.fullmatch(inner):
-                    unnamed.add(f"{key}.{inner}")
-    assert unnamed == set()
+def test_every_inner_key_has_a_docstring_on_its_field(command, results):
+    keys = documented_keys(command)
+    assert {
+        path for content in results[command] for path in undocumented(content, keys, [])
+    } == set()
 
 
-def test_the_page_names_no_key_that_is_gone(results):
-    real = set(keys_within(list(results.values()), ""))
-    described = [*rows("statistics-of-a-study", "Key of").values()]
-    described += [*rows("the-leaderboard", "Column"), *rows("campaigns", "Key of")]
-    for command in COMMANDS:
-        described += rows(command, "JSON key").values()
-    named = names_in(" ".join(f"`{text}`" if text.isidentifier() else text for text in described))
-    not_keys = {*COMMANDS, "keep", "retrain", "learnt", "risk", "prior", "guess", "audits"}
-    assert named - real - not_keys == set()
+def test_an_inner_key_without_one_would_be_noticed():
+    content = {"at_stake": {"notice": {"new": 1}}, "churn_by_cause": {"fate": {"age": 1}}}
+    paths = set(undocumented(content, documented_keys("overview"), []))
+    assert paths == {"at_stake.notice.new", "churn_by_cause.fate", "churn_by_cause.age"}
+
+
+def test_the_page_has_every_table_and_each_number_its_unit():
+    page = Template(PAGE).render(keys=sections())
+    assert all(section in page for section in sections().values())
+    assert re.findall(r"^\| (\S+) \| (?:list of )?number[^|]*\|  \|", page, re.MULTILINE) == []
 
 
 def test_the_page_lists_the_columns_of_a_list(recordings, plan_with_states):
@@ -177,7 +159,9 @@ def test_the_page_lists_the_columns_of_a_list(recordings, plan_with_states):
     _, *columns = next(csv.reader(lines))  # the id comes first, under the user's header
     _, *from_history = plan_with_states.contacts.columns
     assert from_history == [*columns, "mrr", "state", "next_renewal"]
-    assert set(from_history) == {*rows("the-contact-list", "Column"), "reason_2"}
+    table = PAGE.partition("## The contact list")[2]
+    first_cells = re.findall(r"^\| (.*?) \|", table, re.MULTILINE)
+    assert set(from_history) == {*names_in(" ".join(first_cells)), "reason_2"}
 
 
 @pytest.mark.slow
@@ -187,5 +171,4 @@ def test_the_other_jobs_give_no_other_key(job, tmp_path):
         step = json.loads(text) if file.endswith(".json") else None
         if isinstance(step, dict) and isinstance(step.get("stdout"), dict):
             command = step["command"].split()[0].replace("evaluate", "compare")
-            listed = rows("every-command", "JSON key") | rows(command, "JSON key")
-            assert step["stdout"].keys() <= listed.keys()
+            assert set(undocumented(step["stdout"], documented_keys(command), [])) == set()

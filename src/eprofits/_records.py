@@ -27,7 +27,11 @@ def plain(value: Any) -> Any:
 @dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Record:
-    """A frozen dataclass whose fields are its JSON keys, in order, and so promised to programs."""
+    """A frozen dataclass whose fields are its JSON keys, in order, and so promised to programs.
+
+    A field's docstring gives its unit, in square brackets, and its meaning. The manual's page of
+    results is made from those.
+    """
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -33,7 +33,7 @@ from eprofits.settings._commands import CompareSettings
 from eprofits.settings._option import options
 from messages import codes, refused
 from shared import ROOT
-from test_results_page import rows
+from test_results_page import documented_keys
 
 FILE = Path("retention/eprofits.toml")
 JULYS_LIST = Path("retention/campaigns/2025-07/contacts.csv")
@@ -41,10 +41,6 @@ JULYS_LIST = Path("retention/campaigns/2025-07/contacts.csv")
 
 def settings():
     return tomllib.loads(FILE.read_text())
-
-
-def documented_keys(command):
-    return (rows("every-command", "JSON key") | rows(command, "JSON key")).keys()
 
 
 # init
@@ -84,7 +80,7 @@ def test_init_shows_the_two_numbers_and_asks_nothing_without_a_terminal(command)
     shown = json.loads(out)
     assert shown["active_customers"] == len(active)
     assert shown["mrr"] == pytest.approx(active["monthly_revenue"].sum())
-    assert shown.keys() == documented_keys("init")
+    assert shown.keys() == documented_keys("init").keys()
     assert shown["defaults"] == ["margin", "offers", "budget"]
     assert "margin = 0.3  # Only a default" in FILE.read_text()
     with refused("output-exists"):
@@ -200,7 +196,7 @@ def test_the_first_update_is_that_of_the_single_commands(july):
     assert july["plan"].keys() == chosen.to_dict().keys()
     assert july["plan"]["expected_profit"] == chosen.to_dict()["expected_profit"]
     assert july["plan"]["control"] > 0
-    assert july.keys() == documented_keys("update")
+    assert july.keys() == documented_keys("update").keys()
     assert july["audit"].keys() == eprofits.audit(ledger="other.db").to_dict().keys()
 
 

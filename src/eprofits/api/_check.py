@@ -35,8 +35,11 @@ NOTHING_TO_LEARN = ("history-too-short", "no-churners")
 
 class CheckSummary(Record):
     active_customers: int | None
+    """[customers] As for `overview`, or null if that would refuse the table."""
     mrr: float | None
+    """[money] Their monthly recurring revenue."""
     left_out: list[LeftOut]
+    """The rows that those two leave out."""
     table: Spread[TableSummary]
 
 

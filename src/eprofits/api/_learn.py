@@ -16,7 +16,7 @@ from eprofits.api._command import command
 from eprofits.api._examples import LEARN
 from eprofits.api._experiment_sources import as_list, read_task
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._result import SAVING, HasRun, Result
+from eprofits.api._result import SAVING, HasRun, Result, RunKey
 from eprofits.economics._economics import unit_economics
 from eprofits.experiment._balance_checks import (
     choose_features,
@@ -76,7 +76,7 @@ class Learning(Result, HasRun):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
-        return super().to_dict() | {"run": self._run.key}
+        return super().to_dict() | RunKey(self._run.key).to_dict()
 
     def to_html(self) -> str:
         """Return the report: one page that works offline, and names no customer."""

@@ -61,6 +61,22 @@ def brief_of(result: HasBrief) -> Brief:
     return result._brief  # noqa: SLF001
 
 
+class Wording(Record):
+    """The keys that every command's JSON has."""
+
+    verdict: str
+    """The result in plain sentences."""
+    warnings: list[str]
+    """Everything that bears on how far to trust the result."""
+    assumptions: list[str]
+    """How the data was read, and what the figures take for granted."""
+
+
+class RunKey(Record):
+    run: str
+    """A key that identifies this run on the lists that are planned from it."""
+
+
 class ResultInWords:
     """What the result of every command can say."""
 
@@ -100,12 +116,8 @@ class Result(ResultInWords):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
-        words = {
-            "verdict": self.verdict,
-            "warnings": self.warnings,
-            "assumptions": list(self._brief.assumptions),
-        }
-        return self._record.to_dict() | words
+        wording = Wording(self.verdict, self.warnings, list(self._brief.assumptions))
+        return self._record.to_dict() | wording.to_dict()
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,8 @@ from eprofits._frames import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._result import SAVING, HasRun, ResultInWords
+from eprofits.api._result import SAVING, HasRun, ResultInWords, RunKey, Wording
+from eprofits.api._study_summary import summarise_study
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import resolve_column
 from eprofits.data.history._panel import Panel
@@ -35,7 +36,6 @@ from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
 from eprofits.report._study_figures import study_figures
 from eprofits.report._study_page import study_brief, study_page
-from eprofits.report._study_verdict import acceptance, offer_terms
 from eprofits.risk._ensemble import Ensemble
 from eprofits.run import _folder
 from eprofits.run._run import Run, study_run
@@ -149,46 +149,10 @@ class Study(ResultInWords, HasRun):
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
-        analysis = self._analysis
-        results = analysis.results
-        setup = results.setup
-        limits = setup.limits.to_results_json()
-        if limits is not None:
-            limits["share"] = results.share_of_limits
-        summary = {
-            "customers": setup.customers.size,
-            "churners": setup.customers.churners,
-            "evaluated_customers": results.evaluator.size,
-            "roles": setup.customers.schema.roles,
-            "excluded": setup.excluded,
-            "warnings": self.warnings,
-            "run": self._run.key,
-            "winner": self.winner,
-            "tied": results.tied,
-            "beat_baselines": results.beat_baselines,
-            "verdict": self.verdict,
-            "currency": setup.options.currency,
-            "whole_base": results.whole_base,
-            "why_customers_leave": analysis.churn_drivers,
-            "baselines": self.baselines,
-            "simple_rule": setup.simple_rule.description,
-            "models": results.leaderboard,
-            "lead_over_baselines": results.over_baselines,
-            "lead_over_models": results.over_models,
-            "statistics": analysis.statistics,
-            "segments": analysis.segments,
-            "sensitivity": analysis.sensitivity,
-            "limits": limits,
-            "offer_terms": offer_terms(results),
-            "profit_is_ceiling": acceptance(results).is_ceiling,
-            "backtest": results.backtest,
-            "window": setup.pricing.valuation.window,
-            "other_valuation": results.other_valuation,
-            "mean_clv_by_retention": analysis.lifetimes,
-            "share_at_retention_cap": results.share_at_cap,
-            "assumptions": [*setup.customers.choices, *self._brief.assumptions],
-        }
-        return dict(plain(summary))
+        choices = self._analysis.results.setup.customers.choices
+        wording = Wording(self.verdict, self.warnings, [*choices, *self._brief.assumptions])
+        summary = summarise_study(self._analysis)
+        return summary.to_dict() | RunKey(self._run.key).to_dict() | wording.to_dict()
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""

@@ -204,7 +204,9 @@ def list_amounts(chosen: ChosenList, risk: Floats, payoffs: list[Payoffs]) -> Li
 
 class AtBudget(Record):
     budget: float
+    """[money] A budget."""
     expected_profit: float
+    """[money] What the best list within it is expected to earn."""
 
 
 @dataclass(frozen=True)

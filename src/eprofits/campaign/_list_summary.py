@@ -28,37 +28,61 @@ _LONGEST_PAYBACK = 1200  # months
 
 class ListTotals(Record):
     contacted: int
+    """[customers] How many are to be contacted."""
     control: int
+    """[customers] How many are held back as the control group."""
     expected_profit: float
+    """[money] What the contacts are expected to earn, after their costs."""
     expected_spend: float
+    """[money] The cost of the contacts, and of the offers that are expected to be taken."""
     worst_case_spend: float
+    """[money] The cost if everyone who is contacted takes the offer."""
 
 
 class ListSummary(ListTotals):
     worth_contacting: int
+    """[customers] Those who may be contacted and for whom an offer pays, before any limit."""
     optimality_gap: float
+    """[money] The most that any other list within the limits could earn above this one."""
     key_accounts: int
+    """[customers] The contacts that `--never-control` names."""
     explored: int
+    """[customers] The contacts that `--explore` chose at random."""
     chosen_to_learn: int
+    """[customers] The other contacts that the best list would not have made, whose offer may work
+    better than is expected."""
     forgone_by_exploring: float
+    """[money] The expected profit that both kinds of exploring give up."""
     forgone_by_control: float
+    """[money] The expected profit that holding back the control group gives up."""
     expected_effect: float | None
+    """[share] The fall in the listed customers' churn rate that contact is expected to bring."""
     detectable_effect: float | None
+    """[share] The least such fall that an audit has an 80% chance of detecting. It is null if there
+    is no control group, or if it could detect none."""
     offers: list[Named[ListTotals]]
+    """The totals of each offer."""
     marginal_profit: float
+    """[ratio] What each extra unit of budget would earn, or 0 if the budget is no limit."""
     useful_budget: float
+    """[money] The budget beyond which more money alone would earn no more."""
     limits_reached: list[str]
+    """The other limits that end the list there: "max_contacts", and any offer's "capacity"."""
     by_budget: list[AtBudget]
+    """The profit at each of a range of budgets."""
 
 
 class OfferForecast(Record):
     """What one offer should do for the customers who get it."""
 
     name: str
+    """The offer's name."""
     accept_rate: float
-    # Its expected profit, at the two ends of the doubt about what it does.
+    """[share] Its acceptance rate among those customers."""
     low: float
+    """[money] Its expected profit at the lower end of the doubt about what it does."""
     high: float
+    """[money] The same at the upper end."""
 
 
 def summarise_list(

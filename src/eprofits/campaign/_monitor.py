@@ -45,25 +45,39 @@ _ALARMS_SHOWN = 3
 
 class Shift(Record):
     name: str
-    index: float  # of population stability
+    """The input, or "churn_probability"."""
+    index: float
+    """[index] Its population stability index against the training data."""
     moved: bool
+    """Whether the index is above 0.2."""
 
 
 class MonthChecked(Record):
     as_of: str | None
+    """[date] The day of the forecast."""
     customers: int
+    """[customers] How many it covers."""
     forecast_churners: float
+    """[customers] How many were forecast to leave."""
     churners: int
+    """[customers] How many left."""
     forecast_profit: float | None
+    """[money] The forecast for contacting whoever was worth it."""
     realised_profit: float | None
+    """[money] What that would have earned, going by who left."""
 
 
 class CalibrationAlarm(Record):
-    column: str | None  # None for all customers, or for those within a band of risk
+    column: str | None
+    """The input that defines the group, or null for a band of risk and for all customers."""
     group: str | None
-    months: int | None  # the latest so many
+    """The group, or null for all customers."""
+    months: int | None
+    """[months] The latest so many, which were tested."""
     forecast_churners: float
+    """[customers] How many were forecast to leave."""
     churners: int
+    """[customers] How many left."""
 
 
 class CampaignProfits(NamedTuple):
@@ -73,14 +87,23 @@ class CampaignProfits(NamedTuple):
 
 class MonitorReport(Record):
     decision: str
+    """"keep" or "retrain"."""
     as_of: str | None
+    """[date] The day of the export."""
     customers: int
+    """[customers] The active customers."""
     inputs: list[Shift]
-    harmless_inputs: list[str]  # that have moved, but move no score
+    """How far each input has moved."""
+    harmless_inputs: list[str]
+    """Those that have moved, if together they change the scores too little to retrain."""
     scores: Shift | None
+    """How far the churn probabilities have moved."""
     outcomes: list[MonthChecked]
+    """Each past forecast that can be checked."""
     misses: list[CalibrationAlarm]
-    contacted: int  # whose forecasts allow for their offers
+    """Up to three places where the forecast was clearly off."""
+    contacted: int
+    """[customers] How many of the forecasts allow for an offer that the ledger records."""
 
     @property
     def forecast_churners(self) -> float:

@@ -19,10 +19,15 @@ class PayingTerms(Record):
     """Two changes to an offer, either of which makes at least so many contacts pay."""
 
     name: str
+    """The offer's name."""
     contacts: int
-    accept_rate: float | None  # None if no rate is enough, or an experiment measured it
-    cost_share: float | None  # of each of its present costs; None if not even a free one pays
-    cheaper_terms: OfferTerms | None  # at that share, unless a cost comes from a column
+    """[customers] How many contacts either change would make pay."""
+    accept_rate: float | None
+    """[share] The acceptance rate, or null if none is enough or an experiment measured it."""
+    cost_share: float | None
+    """[share] The part of each present cost, or null if not even a free offer pays."""
+    cheaper_terms: OfferTerms | None
+    """The offer's terms at that share, unless a cost comes from a column."""
 
 
 def paying_terms(

@@ -67,40 +67,80 @@ class PlanSummary(Record):
     """A plan's figures, as its JSON has them."""
 
     model: str
+    """The model or column that gave the probabilities, or "learnt" for a run of `learn`."""
     currency: str | None
+    """The symbol or code that labels amounts."""
     customers: int
+    """[customers] The active customers, including those who may not be contacted."""
     already_churned: int
+    """[customers] Those in the file who have already left, and were set aside."""
     do_not_contact: int
+    """[customers] The active customers whom the do-not-contact list bars."""
     do_not_contact_unmatched: int
+    """[ids] Those on that list which match no customer."""
     in_cooldown: int
+    """[customers] Those left alone because a campaign in the ledger contacted them within the
+    cooldown, which is that campaign's horizon unless it is set."""
     in_control_group: int
+    """[customers] Those left alone because they are the controls of a running campaign."""
     under_contract: int
+    """[customers] Those left off because a term that the history shows to be binding outlasts the
+    horizon."""
     lead_days: int
+    """[days] The least time that an offer needs."""
     deciding_too_soon: int
+    """[customers] Those left off because their term or notice runs out sooner."""
     barred_worth_contacting: int
+    """[customers] Those whose contact would pay, but whom the do-not-contact list, the ledger or
+    the dates of their contracts keep off the list."""
     budget: float | None
+    """[money] The most to spend. One that was not given is that of the run."""
     budget_on: str
+    """The kind of spend that the budget limits."""
     max_contacts: int | None
+    """[customers] The most to contact."""
     as_of: str | None
+    """[date] The day of the export."""
     window: float | None
+    """[months] The period that the run's label covers."""
     horizon: float | None
+    """[months] The period of the forecast, or null after an experiment of unstated length."""
     expected_churners: float
+    """[customers] All the active ones who are expected to leave, contacted or not."""
     model_churners: float
+    """[customers] The same by the model alone, before it is adjusted to the horizon."""
     curve_churners: float | None
+    """[customers] The same by any retention curve, within the horizon or else 12 months."""
     mrr_at_risk: float | None
+    """[money] The monthly recurring revenue that is expected to leave, if values come from one."""
     states: list[StateForecast]
+    """For notice and for past due, if anyone is in that state."""
     list_summary: Spread[ListSummary]
     expected_profit_interval: tuple[float, float]
+    """[money] The two ends of the expected profit's interval."""
     profit_if_risk_lasts: float | None
+    """[money] For a labelled table valued by its revenue, the list's profit if each customer keeps
+    their present risk."""
     return_on_spend: float | None
+    """[ratio] The expected profit divided by the expected spend."""
     payback_month: int | None
+    """[months] The month by whose end the margin of the kept customers has covered the expected
+    spend. It is null if you supplied lifetime values, or if the outcome is not churn."""
     break_even_accept_rate: float | None
+    """[share] The one acceptance rate, for all offers, at which this list would earn nothing. It is
+    null if an experiment measured the response."""
     mean_clv_by_retention: list[Lifetime]
+    """Today's customers' value under each retention curve."""
     measured_rates: list[MeasuredRate]
+    """For each offer that the ledger's audits measured."""
     offer_terms: list[OfferTerms]
+    """The full terms of each offer."""
     accept_rates: list[BelievedRate]
+    """What the plan believes of each offer. It is empty if an experiment measured that."""
     offer_forecasts: list[OfferForecast]
+    """For each offer that anyone gets."""
     paying_terms: list[PayingTerms]
+    """If nobody is worth contacting, what would make each offer pay."""
 
 
 @dataclass(frozen=True)

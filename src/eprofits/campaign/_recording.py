@@ -44,9 +44,12 @@ Places: TypeAlias = Mapping[str, Path | SqlSource]
 class LedgerReceipt(Record):
     """What a ledger holds of a plan."""
 
-    campaign: int | None = None  # its number there
-    recorded: bool = False  # by this very call
+    campaign: int | None = None
+    """[number] The campaign's number in the ledger, if it has one."""
+    recorded: bool = False
+    """Whether this call added the campaign to the ledger."""
     dry_run: bool = False
+    """Whether it was a dry run."""
 
 
 @dataclass(frozen=True)

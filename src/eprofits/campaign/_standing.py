@@ -18,10 +18,15 @@ from eprofits.settings._campaigns import PlanSettings
 
 class StateForecast(Record):
     state: str
+    """The state."""
     customers: int
+    """[customers] How many are in it."""
     expected_churners: float
+    """[customers] How many of them are expected to leave."""
     listed: int
-    is_assumed: bool  # whether the history showed nothing of what becomes of such customers
+    """[customers] How many of them are on the list."""
+    is_assumed: bool
+    """Whether the history had no such case to learn from."""
 
 
 def decides_too_soon(forecast: Forecast, settings: PlanSettings) -> Bools:

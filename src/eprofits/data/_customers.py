@@ -103,13 +103,21 @@ class TableSummary(Record):
     """What can be said of a table before anything is trained."""
 
     customers: int
+    """[customers] How many were read."""
     churners: int
+    """[customers] How many of them churned."""
     roles: dict[str, str]
+    """The column that has each role."""
     units: dict[str, str]
+    """The units of time in which `tenure` and `revenue` were read."""
     features: list[str]
+    """The columns that a model may learn from."""
     excluded: dict[str, str]
-    mean_clv: float | None  # unless the history is too short to learn lifetimes from
+    """The reason for each column that is left out."""
+    mean_clv: float | None
+    """[money] The mean lifetime value, or null if a history has too few outcomes to train on."""
     share_at_retention_cap: float | None
+    """[share] The customers whose value the retention cap lowers, if one applies."""
 
 
 def summarise_table(

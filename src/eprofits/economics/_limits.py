@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from eprofits._arrays import Floats
-from eprofits._records import plain
 from eprofits.economics._audience import rename_audience
 from eprofits.economics._knapsack import CAPACITIES, HEADS
 from eprofits.economics._offer import (
@@ -90,13 +89,6 @@ class Limits:
         if self.budget_on == "expected":
             return np.array([option.spend(probability) for option in payoffs])
         return np.array([option.contact + option.offer for option in payoffs])
-
-    def to_results_json(self) -> dict[str, Any] | None:
-        """For the JSON of a study's results. It is None for the default limits."""
-        if self.is_default:
-            return None
-        offers = [vars(offer) for offer in self.offers]
-        return dict(plain({"budget": self.budget, "budget_on": self.budget_on, "offers": offers}))
 
 
 def with_room_for_holdout(limits: Floats, control: float) -> Floats:

@@ -170,16 +170,27 @@ class OfferTerms(Record):
     """All the terms of an offer, with none left to the economics."""
 
     name: str
-    cost: float | str | None  # only one of this, the next and the discount is set
+    """The offer's name."""
+    cost: float | str | None
+    """[money] Its cost if it is taken. Only one of this, `offer_rate` and `discount` is set."""
     offer_rate: float | str | None
-    contact_cost: float | str  # the least, if there is a contact rate
+    """[share] Its cost as a share of the customer's lifetime value."""
+    contact_cost: float | str
+    """[money] The cost of a contact, or the least such cost if there is a `contact_rate`."""
     contact_rate: float | str
-    accept_rate: float | str | None  # None if an experiment measured each customer's
+    """[share] The cost of a contact as a share of the offer's cost."""
+    accept_rate: float | str | None
+    """[share] The would-be leavers who stay, or null if an experiment measured the response."""
     capacity: int | None
+    """[customers] The most who can get it."""
     discount: float | str | None = None
+    """[share] The part of the price that is waived."""
     months: float | None = None
+    """[months] How long the discount lasts."""
     capacity_per: str | None = None
+    """A column, for each of whose values the capacity holds."""
     only: str | None = None
+    """Whom the offer is for."""
 
 
 def spares_unstated_costs(offer: Offer) -> bool:

@@ -22,8 +22,11 @@ class Lead(Record):
     """A difference in total profit, with its interval."""
 
     difference: float
+    """[money] How much more the one earns than the other."""
     low: float
+    """[money] The lower end of its interval."""
     high: float
+    """[money] The upper end."""
 
     @property
     def tied(self) -> bool:

@@ -24,28 +24,42 @@ _SMALLEST_GROUP_SHARE = 0.005
 
 class RiskGroup(Record):
     group: str
-    share: float  # of the evaluated customers
-    churn_rate: float  # as observed
+    """The values of the column that these customers have."""
+    share: float
+    """[share] Their part of the evaluated customers."""
+    churn_rate: float
+    """[share] Those of them who left."""
 
 
 class Driver(Record):
     column: str
+    """An input of the model."""
     riskiest: RiskGroup
+    """Its group with the highest risk."""
     safest: RiskGroup
+    """Its group with the lowest risk."""
 
 
 class SegmentAtRisk(Record):
     segment: str
+    """What these customers have in common."""
     customers: int
+    """[customers] How many they are."""
     churn_probability: float
-    value_at_risk: float  # the sum of churn probability times lifetime value
+    """[share] Their mean chance of leaving."""
+    value_at_risk: float
+    """[money] Their churn probability times their lifetime value, summed."""
     share_of_value_at_risk: float
+    """[share] Their part of all the value at risk."""
 
 
 class ChurnDrivers(Record):
     churn_rate: float
+    """[share] The overall churn rate."""
     drivers: list[Driver]
+    """The columns that say the most about who leaves."""
     at_risk: list[SegmentAtRisk]
+    """The segments in which the most money is at risk."""
 
 
 def find_churn_drivers(results: Results) -> ChurnDrivers | None:

@@ -21,24 +21,44 @@ _TOP_SHARE = 0.2
 
 class Tuning(Record):
     cv_score: float
+    """[that of `--tune-on`] The cross-validated score by which `compare` chose."""
     parameters: str
+    """The settings that it chose."""
 
 
 class Measures(Record):
-    profits: Spread[dict[str, float]]  # by the key of each ProfitColumn
+    profits: Spread[dict[str, float]]
+    """[money] Variants of the profit. `_trr` uses each customer's own retention rate, and `_arr`
+    the average rate; neither exists if you supplied lifetime values. `_top` counts only the 20% of
+    customers with the highest revenue. `_at_half` uses a threshold of 0.5. They follow `e_profits`
+    in that order, as in `e_profits_trr_top`."""
     e_profits_per_customer: float
+    """[money] The profit, divided by the number of evaluated customers."""
     contacted: int
+    """[customers] How many are contacted."""
     spend: float
+    """[money] The cost of the contacts, and of the offers that are taken."""
     return_on_spend: float | None
+    """[ratio] The profit divided by that cost."""
     break_even_accept_rate: float | None
+    """[share] The acceptance rate at which the same list would earn nothing."""
     auc: float
+    """[share] The area under the ROC curve."""
     f1: float
+    """[share] The F1 score at a threshold of 0.5."""
     accuracy: float
+    """[share] The accuracy at a threshold of 0.5."""
     top_decile_lift: float
+    """[ratio] The churn rate of the riskiest tenth (rounded down) over the overall rate."""
     lift_index: float
+    """[index] The mean weight of the churners, where one in the riskiest tenth weighs 1.0, one in
+    the next tenth 0.9, and so on down to 0.1."""
     emp: float
+    """[money] `empc_score` at its defaults, per customer."""
     emp_top: float
+    """[money] The same over the riskiest 20%."""
     auepc: float | None
+    """[ratio] `AUEPC`, under the run's economics."""
 
     @property
     def e_profits(self) -> float:
@@ -62,9 +82,13 @@ class BinnedMeasures(Measures):
 
 class LeaderboardRow(Record):
     name: str
+    """The model, or the column of scores."""
     e_profits: float
+    """[money] The profit at the run's threshold."""
     e_profits_low: float
+    """[money] The lower end of its interval."""
     e_profits_high: float
+    """[money] The upper end."""
     measures: Spread[Measures]
     tuning: Spread[Tuning | None]
 

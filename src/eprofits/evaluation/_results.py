@@ -21,40 +21,61 @@ SIMPLE_BASELINES = ("nobody", "everyone", "simple_rule")
 
 
 class OtherValuation(Record):
-    lifetime_months: int | None  # none for the perpetuity
-    e_profits: float  # the winner's, with its list chosen again
+    lifetime_months: int | None
+    """[months] The time that this valuation covers, or null for the perpetuity."""
+    e_profits: float
+    """[money] The winner's profit, with its list chosen again."""
 
 
 class WholeBase(Record):
     """The winner's totals, scaled from the evaluated customers to all of them."""
 
     customers: int
+    """[customers] All those in the file, or today's for a history."""
     factor: float
+    """[ratio] What the totals were multiplied by."""
     contacted: int
+    """[customers] How many the winner would contact."""
     e_profits: float
+    """[money] What it would earn."""
     e_profits_low: float
+    """[money] The lower end of its interval."""
     e_profits_high: float
+    """[money] The upper end."""
     spend: float
+    """[money] What it would spend."""
 
 
 class BacktestPeriod(Record):
     """One past campaign: what the winner forecast, beside what happened."""
 
     cutoff: str
+    """[date] The day of the campaign."""
     customers: int
+    """[customers] Those who were active then."""
     forecast_churners: float
+    """[customers] How many were forecast to leave."""
     churners: int
+    """[customers] How many left."""
     contacted: int
+    """[customers] How many the winner would have contacted."""
     forecast_profit: float
+    """[money] What that was forecast to earn."""
     profit: float
+    """[money] What it would have earned."""
     everyone: float
+    """[money] The profit of contacting everyone."""
     profit_by_model: dict[str, float]
+    """[money] The profit of each model."""
 
 
 class Backtest(Record):
     horizon: int
+    """[months] The period that each campaign covers."""
     as_of: str
+    """[date] The day of the export."""
     periods: list[BacktestPeriod]
+    """The past campaigns. `study.backtest` has the same as a frame."""
 
 
 @dataclass(frozen=True, kw_only=True)

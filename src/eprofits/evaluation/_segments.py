@@ -29,13 +29,21 @@ class Segment(Record):
     """One model's result in one group of customers."""
 
     segment: str
+    """The group."""
     name: str
+    """The model."""
     customers: int
+    """[customers] The size of the group."""
     churners: int
+    """[customers] How many of them churned."""
     contacted: int
+    """[customers] How many of them the model contacts."""
     e_profits: float
+    """[money] The model's profit there."""
     e_profits_per_customer: float
+    """[money] That profit, divided by the size of the group."""
     everyone: float
+    """[money] The profit of contacting everyone in the group."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,20 +48,30 @@ class SensitivityRow(Record):
     """One model's result under one variant."""
 
     setting: str
+    """The setting that is changed."""
     value: float
+    """[that of the setting] What it is changed to."""
     name: str
+    """The model."""
     e_profits: float
+    """[money] The model's profit."""
     rank: int
+    """[place] The model's rank by that profit."""
     everyone: float
+    """[money] The profit of contacting everyone."""
 
 
 class Lifetime(Record):
     """The mean lifetime value under one curve and one way to sum it."""
 
     retention: str
+    """The retention curve."""
     lifetime_months: int | None
+    """[months] The time that the value covers, or null for the perpetuity."""
     discount_rate: float
+    """[share] The yearly rate at which later margin is discounted."""
     mean_clv: float
+    """[money] The mean lifetime value."""
 
 
 def variants_of(pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any]) -> list[Variant]:

@@ -24,49 +24,77 @@ class TunedModel(Record):
     """One family, with the settings that one objective chose."""
 
     objective: str
+    """What the settings were chosen by."""
     name: str
+    """The family of models."""
     measures: Spread[Measures]
     e_profits_bootstrap_mean: float
+    """[money] The mean profit over the bootstrap's samples."""
     e_profits_low: float
+    """[money] The lower end of the profit's own interval."""
     e_profits_high: float
+    """[money] The upper end."""
     tuning: Spread[Tuning | None]
 
 
 class ObjectiveDifference(Record):
     first: str
+    """The objective whose model's lead is given. The intervals hold jointly for all pairs."""
     second: str
+    """The objective whose model it is compared with."""
     lead: Spread[Lead]  # of the first objective's best model over the second's
     families: int
+    """[families] How many were tuned on both."""
     mean_family_difference: float | None
+    """[money] The mean of their differences in profit."""
     wilcoxon_p: float
+    """[probability] Of a Wilcoxon test of those differences, which is not corrected for multiple
+    comparisons. With six families, it cannot be below 0.03."""
 
 
 class RankAgreement(Record):
     """How alike the models' ranks are by AUC and by one kind of profit."""
 
     profit: str
+    """The kind of profit: over all customers, or over the top 20%."""
     models: int
+    """[models] How many tuned ones are ranked."""
     spearman: float
+    """[correlation] Between their AUC and their profit."""
     low: float
+    """[correlation] The lower end of a bootstrap interval over customers."""
     high: float
+    """[correlation] The upper end."""
     mean_rank_shift: float
+    """[places] How far a model's two ranks are apart on average."""
     wilcoxon_p: float
+    """[probability] Of a Wilcoxon test. It says little, as differences in rank add up to zero."""
 
 
 class Wins(Record):
     name: str
+    """The model."""
     splits: int
+    """[splits] How many there were."""
     won: int
+    """[splits] Those in which it was chosen."""
     earned_most: int
+    """[splits] Those in which it earned the most."""
     mean_e_profits_per_customer: float
+    """[money] Its mean profit for each evaluated customer."""
 
 
 class Statistics(Record):
     by_objective: Sequence[TunedModel] = ()
+    """The leaderboard for each objective."""
     best_by_objective: Sequence[TunedModel] = ()
+    """The model that each objective picks by cross-validation."""
     objective_differences: Sequence[ObjectiveDifference] = ()
+    """How the profits of those models differ, for each pair of objectives."""
     rank_agreement: Sequence[RankAgreement] = ()
+    """How well AUC and profit agree. It needs at least three distinct models."""
     wins: Sequence[Wins] = ()
+    """How each model did over the repeated splits."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: rows for name, rows in super().to_dict().items() if rows}

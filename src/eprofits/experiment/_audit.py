@@ -29,13 +29,21 @@ _FAR_FROM_FORECAST = 0.8  # widths of the interval, which is about three standar
 
 class AuditResult(CampaignEffect):
     missing: str | None
+    """What `--missing` assumed of the customers who have no outcome."""
     unmatched: list[str]
+    """The ids of those customers."""
     unlisted_outcomes: int
-    key_accounts: int  # contacts that are left out, as such accounts are never held back
+    """[customers] Those in the outcomes who were not on the list."""
+    key_accounts: int
+    """[customers] The contacts that are left out, as key accounts cannot be held back."""
     offers: list[Named[CampaignEffect]]
+    """The same measures for each offer."""
     large_accounts: list[LargeAccounts]
+    """For each offer that went to customers whose value is above the cap."""
     postponement: list[Postponement]
+    """For each offer that was followed past a horizon."""
     follow_up: FollowUp | None
+    """The money received. It needs outcomes that are an export with dates and revenue."""
 
 
 class ListAudit(NamedTuple):

@@ -28,24 +28,41 @@ _CLEARLY_DIFFERENT = 2.8  # standard errors, as the question is asked of each of
 
 class Bounds(Record):
     low: float
+    """[money] The worst case."""
     high: float
+    """[money] The best case."""
 
 
 class CampaignEffect(Record):
     contacted: int
+    """[customers] The size of the contacted group."""
     control: int
+    """[customers] The size of the control group."""
     churn_contacted: float | None
+    """[share] The churn rate of the contacted group."""
     churn_control: float | None
+    """[share] The churn rate of the control group."""
     reached: int | None
+    """[customers] How many were reached, if the outcomes say so."""
     accepted: int | None
+    """[customers] How many took the offer, if the outcomes say so."""
     spend: float
+    """[money] The cost. Unless the outcomes say more, all who stayed count as using the offer."""
     forecast_profit: float
+    """[money] What the plan expected the profit to be."""
     forecast_churn: float | None
+    """[share] The churn rate that the plan expected of the contacted, if left alone."""
     forecast_accept_rate: float | None
+    """[share] The acceptance rate that the plan assumed."""
     effect: Estimate | None
+    """[share] The control group's churn rate minus that of the contacted, if there is a control."""
     accept_rate: Estimate | None
+    """[share] The would-be leavers who stayed, if there is a control group."""
     incremental_profit: Estimate | None
-    profit_bounds: Bounds | None  # if the missing outcomes could change the verdict
+    """[money] The lifetime value that was kept and lasts, minus the spend, summed over the offers
+    and the campaigns. It is null without a control group."""
+    profit_bounds: Bounds | None
+    """The limits of the profit, if missing outcomes could change the conclusion."""
 
     def to_dict(self) -> dict[str, Any]:
         """Where only bounds are known, the known outcomes alone give no figure to rely on."""
@@ -61,10 +78,15 @@ class LargeAccounts(Record):
     """The customers of one offer whose value is above the cap."""
 
     offer: str
+    """The offer's name."""
     contacted: int
-    share_above_cap: float  # of the value at risk among all who got the offer
-    effect: Estimate | None  # on their own churn, if any of them was held back
-    differ: bool  # clearly from the others, so that their value is kept at their own rate
+    """[customers] How many such accounts got it."""
+    share_above_cap: float
+    """[share] Of the value at risk among all who got the offer."""
+    effect: Estimate | None
+    """[share] The fall in their own churn, if any of them was held back."""
+    differ: bool
+    """Whether they differ so clearly from the others that their own rate is used."""
 
 
 def estimate_effect(experiment: Experiment) -> CampaignEffect:

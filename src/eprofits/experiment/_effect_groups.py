@@ -25,10 +25,16 @@ _FEWEST_COMPARED = 10  # customers of a group who got the offer, and as many who
 
 class EffectGroup(Record):
     rule: str
+    """What these customers have in common."""
     share: float
-    effect: float  # as the experiment measured it
-    interval: tuple[float, float] | None  # that holds for all the groups searched at once
-    stands_out: bool  # from the other customers, by the same standard
+    """[share] Their part of the customers."""
+    effect: float
+    """[share or money] The offer's effect on them, as the experiment measured it."""
+    interval: tuple[float, float] | None
+    """[share or money] It allows for the search among groups, and is null with too few
+    customers."""
+    stands_out: bool
+    """Whether they differ from the other customers, by the same standard."""
 
     @property
     def sign(self) -> int:

@@ -26,18 +26,28 @@ class FollowedMonth(Record):
     """What the campaigns had brought in by a day, over what their customers would have paid."""
 
     until: str
+    """[date] The month's last day, up to which the totals run."""
     revenue: Estimate
+    """[money] The revenue that contacting brought in."""
     margin: Estimate | None
+    """[money] The margin of that revenue. Each margin is null if its rate is not known."""
     margin_in_month: float | None
+    """[money] The margin of this month alone."""
     spend: float
+    """[money] What the campaigns had cost."""
     margin_less_spend: Estimate | None
+    """[money] The margin minus that cost."""
     modelled_profit: float
+    """[money] The audited profit of those campaigns, which counts whole lifetimes."""
 
 
 class FollowUp(Record):
     followed_campaigns: list[int]
-    margin_rate: float | None  # the mean share of revenue, if every campaign's is known
+    """[number] The campaigns that are followed."""
+    margin_rate: float | None
+    """[share] The mean margin, if every campaign's is known."""
     months: list[FollowedMonth]
+    """The totals at the end of each month."""
 
 
 class FollowedCampaign(NamedTuple):

@@ -20,8 +20,11 @@ _HIGHEST_RATE = 0.99
 
 class Estimate(Record):
     estimate: float
+    """[as its key] The measured value. It is null in an audit that has `profit_bounds`."""
     low: float
+    """[as its key] The lower end of its interval."""
     high: float
+    """[as its key] The upper end."""
 
     @classmethod
     def exactly(cls, amount: float) -> Self:

@@ -32,18 +32,31 @@ RUNNING, OVER = "running", "over"  # a delivered campaign, before and after its 
 
 class CampaignSummary(Record):
     campaign: int
+    """[number] Its number in the ledger."""
     date: str
+    """[date] The day of its export."""
     ends: str
+    """[date] The end of its horizon."""
     status: str
+    """One of running, over, audited, withdrawn and pending."""
     run: str
+    """The key of the run that it was planned from."""
     contacted: int
+    """[customers] How many its plan contacted."""
     control: int
+    """[customers] How many its plan held back."""
     expected_profit: float
+    """[money] What its plan expected to earn."""
     expected_spend: float
+    """[money] What its plan expected to spend."""
     outcomes_as_of: str | None
-    missing: str | None  # what is assumed of its customers who have no outcome
+    """[date] The day of the outcomes that audited it."""
+    missing: str | None
+    """What is assumed of its customers who have no outcome."""
     measured: CampaignEffect | None
+    """What an audit measured of this campaign alone."""
     settings: dict[str, Any]
+    """The options that decided its list."""
 
     @classmethod
     def as_planned(cls, campaign: Campaign) -> Self:
@@ -67,12 +80,15 @@ class CampaignSummary(Record):
 
 class CampaignList(Record):
     campaigns: list[CampaignSummary]
+    """The ledger's campaigns."""
 
 
 class PooledAudit(Record):
     together: Spread[AuditResult]
-    campaigns: list[CampaignSummary]  # that are audited
+    campaigns: list[CampaignSummary]
+    """With a ledger, the campaigns that are audited and pooled here."""
     waiting: list[CampaignSummary]
+    """With a ledger, those that still await their outcomes."""
 
 
 class LedgerAudit(NamedTuple):

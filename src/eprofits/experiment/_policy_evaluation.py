@@ -36,10 +36,15 @@ _LARGEST_GROWTH = 100  # of an experiment. A profit that needs more to show is t
 
 class Effect(Record):
     name: str
+    """The offer's name."""
     customers: int
-    effect: float  # the fall in churn, or the rise in the outcome
+    """[customers] How many got it."""
+    effect: float
+    """[share or money] The fall in churn, or the rise in another outcome."""
     interval: Interval
+    """[share or money] The two ends of that effect's interval."""
     groups: list[EffectGroup]
+    """For whom the offer works, as the leaves of a tree that is two questions deep."""
 
     @property
     def sign(self) -> int:
@@ -51,21 +56,29 @@ class LearntOffer(Record):
     """To whom the learnt policy gives an offer."""
 
     name: str
+    """The offer's name."""
     customers: int
-    rule: str | None  # that most of them meet
+    """[customers] How many get it."""
+    rule: str | None
+    """A rule that most of them meet, if there is one."""
 
 
 class Policy(Record):
     name: str
+    """"nobody", "everyone: OFFER", "risk", "learnt", or that of one of your own."""
     profit: float
+    """[money] What it would have earned over no campaign."""
     interval: Interval
+    """[money] The two ends of that profit's interval."""
     contacted: int
+    """[customers] How many it contacts."""
     spend: float
-    lead: float  # of the learnt policy over this one
+    """[money] What it costs."""
+    lead: float
+    """[money] How much more the learnt policy earns."""
     lead_interval: Interval
-    offer_for_everyone: (
-        str | None
-    )  # its name, if the policy gives one offer to all who could get it
+    """[money] The two ends of that lead's interval."""
+    offer_for_everyone: str | None  # if it gives one offer to all who could get it
 
     @property
     def surely_pays(self) -> bool:
@@ -79,25 +92,44 @@ class Policy(Record):
 
 class AtSpend(Record):
     spend: float
+    """[money] A level of spend."""
     profit: float
+    """[money] What the learnt policy earns with it."""
     interval: Interval
+    """[money] The two ends of that profit's interval."""
 
 
 class PolicyEvaluation(Record):
     customers: int
+    """[customers] How many the experiment holds."""
     control: int
+    """[customers] How many of them got no offer."""
     outcome: str | None
-    control_outcome: float  # the share who churned, or the mean outcome
+    """The column of the outcome, or null if it is churn."""
+    control_outcome: float
+    """[share or money] The churn rate of the control group, or its mean outcome."""
     roles: dict[str, str]
+    """The column that has each role."""
     features: list[str]
+    """The columns that the model may learn from."""
     excluded: dict[str, str]
+    """The reason for each column that is left out."""
     offer_terms: list[OfferTerms]
+    """The full terms of each offer."""
     effects: list[Effect]
+    """The effect of each offer."""
     policies: list[Policy]
-    learnt_offers: list[LearntOffer]  # the commonest first
+    """What each way of choosing customers would have earned."""
+    learnt_offers: list[LearntOffer]
+    """The offers that the learnt policy gives, the commonest first."""
     by_spend: list[AtSpend]
-    worth_contacting: int  # by the model that saw every row
-    customers_needed: int | None  # if these are too few to tell
+    """The profit at each level of spend."""
+    worth_contacting: int
+    """[customers] Those for whom the final model expects some offer to pay."""
+    customers_needed: int | None
+    """[customers] If no policy clearly pays but one may, the size of experiment that has an 80%
+    chance of showing it. That policy is taken to earn its estimate, or half the upper end of its
+    interval if that is more. It is null beyond 100 times this experiment's size."""
 
     def policy(self, name: str) -> Policy:
         return next(policy for policy in self.policies if policy.name == name)

@@ -39,11 +39,17 @@ _CONVINCING = 20  # as a Bayes factor
 
 class Postponement(Record):
     offer: str
-    months_followed: int  # after the horizon
+    """The offer's name."""
+    months_followed: int
+    """[months] For how long after the horizon its customers were followed."""
     postpones: bool
-    postponed_share: Estimate  # of the customers who were kept
-    delay_months: float  # after the horizon, within which those customers go
-    lasting_share: Estimate  # of the value that was kept, which is 1 unless it postpones
+    """Whether it clearly postpones leaving."""
+    postponed_share: Estimate
+    """[share] The customers whom it kept who only leave later."""
+    delay_months: float
+    """[months] The time after the horizon within which those customers go."""
+    lasting_share: Estimate
+    """[share] The kept value that the profit counts, which is 1 unless the offer postpones."""
 
 
 class _LaterMonth(NamedTuple):

@@ -20,29 +20,49 @@ class ProjectSummary(Record):
     """A new project, as the JSON of init has it."""
 
     settings: str
+    """The path of the file that was written."""
     as_of: str
+    """[date] The day of the export."""
     active_customers: int
+    """[customers] Those who are active on that day."""
     mrr: float | None
+    """[money] Their monthly recurring revenue."""
     can_train: bool
+    """Whether the history has enough months and departures to learn from."""
     campaigns: int
+    """[campaigns] Those that the ledger holds already."""
     defaults: list[str]
+    """Which of the margin, the offers and the budget you did not set."""
 
 
 class UpdateSummary(Record):
     """An update, as its JSON has it."""
 
     as_of: str
+    """[date] The day of the export."""
     month: str
+    """That of the current campaign, such as 2025-12."""
     list: str | None
+    """The path of the current campaign's customers to contact. It is null if the project has no
+    such file, as in a dry run of a campaign that is due."""
     new_list: bool
+    """Whether this update is the first to give that list."""
     site: str | None
+    """The path of the home page of the project's site, or null in a dry run."""
     next_month: str | None
+    """That in which the next campaign is due, or null until the current one is recorded."""
     retrained: str | None
+    """Why a model was trained, or null if none was."""
     dry_run: bool
+    """Whether nothing was written."""
     plan: dict[str, Any] | None
+    """The JSON of `plan` for the current campaign, or null with too little to learn from."""
     audit: dict[str, Any] | None
+    """That of `audit` for the ledger, or null while it has no campaign."""
     overview: dict[str, Any]
+    """That of `overview`."""
     monitor: dict[str, Any] | None
+    """That of `monitor`, or null unless this update checked the model for a new campaign."""
 
 
 def init_brief(

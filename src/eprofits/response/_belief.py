@@ -42,14 +42,20 @@ class AuditedRate(NamedTuple):
 class BelievedRate(Record):
     """A belief, as a plan's JSON has it. A column's interval differs between customers."""
 
-    name: str  # of the offer
+    name: str
+    """The offer's name."""
     source: str
+    """"prior", "guess", or "audits" once campaigns have moved the rate."""
     rate: float | str
+    """[share] The acceptance rate. After audits, it is that of the average listed customer."""
     low: float | None
+    """[share] The lower end of its interval, or null for a column."""
     high: float | None
-    # What campaigns have made nearly sure.
+    """[share] The upper end."""
     works_better_where: Sequence[str] = ()
-    trend: str | None = None  # "better" or "worse" than at first
+    """The groups for which the offer nearly surely works better."""
+    trend: str | None = None
+    """"better" or "worse" if it has nearly surely changed since it was first given."""
 
 
 def stated_rate(offer: Offer, terms: DefaultTerms) -> float | str:

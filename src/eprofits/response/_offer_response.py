@@ -97,13 +97,20 @@ class Evidence(Protocol):
 
 
 class MeasuredRate(Record):
-    name: str  # of the offer
+    name: str
+    """The offer's name."""
     assumed: float
+    """[share] The acceptance rate that was assumed."""
     measured: float
+    """[share] The one that the audits measured."""
     low: float
+    """[share] The lower end of its interval."""
     high: float
+    """[share] The upper end."""
     campaigns: int
-    used: float | None  # the rate that the plan takes from both, if it allows for the audits
+    """[campaigns] How many measured it."""
+    used: float | None
+    """[share] The rate that the plan takes from both, if it allows for the audits."""
 
 
 @dataclass(frozen=True)

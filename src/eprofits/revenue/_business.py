@@ -56,12 +56,19 @@ class Headcount(Record):
     """The customers by their state on the day of the export, and what the active ones pay."""
 
     active_customers: int
+    """[customers] Those who are active on the day of the export."""
     mrr: float | None
+    """[money] Their monthly recurring revenue."""
     paused: int
+    """[customers] Those who have paused. Nobody is in two of these counts."""
     on_trial: int
+    """[customers] Those who are on a trial."""
     on_free_plan: int
+    """[customers] Those who are on a free plan."""
     left: int
+    """[customers] Those who have left."""
     never_paid: int
+    """[customers] All the others."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,34 +29,55 @@ class Churn(Record):
     """Customers who left, and the MRR that went with them."""
 
     customers: int
+    """[customers] How many left."""
     mrr: float | None
+    """[money] The MRR that went with them."""
 
 
 class Month(Record):
     month: str
+    """The month, such as 2024-06."""
     start: float | None
+    """[money] The MRR at its start."""
     new: float | None
+    """[money] The MRR of new customers."""
     reactivation: float | None
+    """[money] The MRR of customers who came back."""
     expansion: float | None
+    """[money] The MRR gained from customers who pay more."""
     contraction: float | None
+    """[money] The MRR lost to customers who pay less, as a positive amount."""
     churn: float | None
+    """[money] The MRR of customers who left, as a positive amount."""
     end: float | None
+    """[money] The MRR at its end."""
     customers: int
+    """[customers] Those who are active at its end."""
     paused: int
+    """[customers] Those who are paused at its end, and so not active."""
     lost_customers: int
+    """[customers] Those who left."""
     customer_churn: float | None
+    """[share] The customers who left."""
     churn_by_cause: dict[str, Churn]
-    departures: str  # "known", "provisional" or "missing"
+    """What was lost as `voluntary`, `failed_payment` and `not_known`."""
+    departures: str
+    """Whether its departures are "known", "provisional" or "missing"."""
     partial: bool
+    """Whether the export is from before its last day."""
 
 
 class Cohort(Record):
     """Those who first paid in one month, at the end of that month and of each later one."""
 
     month: str
+    """The month of first payment."""
     size: int
+    """[customers] How many first paid then."""
     customers: list[int]
+    """[customers] Those who are active at the end of that month, and of each later one."""
     mrr: list[float | None]
+    """[money] Their MRR at the same times."""
 
 
 @dataclass(frozen=True)

@@ -24,15 +24,22 @@ class Stake(Record):
     """Some running subscriptions: how many customers have one, and what they bring in a month."""
 
     customers: int
+    """[customers] How many have such a subscription."""
     mrr: float | None
+    """[money] What those subscriptions bring in a month."""
 
 
 class AtStake(Record):
     renewal_in_30_days: Stake
+    """The subscriptions without notice that renew within 30 days."""
     renewal_in_90_days: Stake
+    """Those that renew within 90 days."""
     renewal_unknown: Stake
+    """Those whose day of renewal is not known."""
     notice: Stake
+    """Those on which notice has been given."""
     past_due: Stake
+    """Those whose payment is overdue."""
 
 
 class Figures(Record):
@@ -40,31 +47,48 @@ class Figures(Record):
 
     headcount: Spread[Headcount]
     customer_churn: float | None = None
+    """[share] The customers who are lost in a month, over the latest 12 whole months whose
+    departures are known."""
     net_revenue_retention: float | None = None
+    """[share] Over 12 months, or null if the export does not show the departures of so many."""
     gross_revenue_retention: float | None = None
+    """[share] The same, with each customer capped at their MRR of a year before."""
     churn_by_cause: dict[str, Churn] | None = None
+    """What was lost in the latest 12 months as `voluntary`, `failed_payment` and `not_known`, or
+    null if the export has no departures."""
     at_stake: AtStake | None = None
+    """The revenue that may end soon."""
     months: Sequence[Month] = ()
+    """How the MRR moved in each month."""
     cohorts: Sequence[Cohort] = ()
+    """The customers by their month of first payment."""
 
 
 class Segment(Record):
     column: str
+    """A column of `--segment`."""
     value: str
+    """The value in it that these customers have."""
     figures: Spread[Figures]
 
 
 class LeftOut(Record):
     rows: int
+    """[rows] How many are left out."""
     reason: str
+    """Why they are no paid period."""
 
 
 class BusinessOverview(Record):
     as_of: str | None
+    """[date] The day of the export."""
     currency: str | None
+    """The symbol or code that labels amounts."""
     whole: Spread[Figures]
     segments: list[Segment]
+    """The same figures for each value of each column of `--segment`."""
     left_out: list[LeftOut]
+    """The rows that are no paid period."""
 
 
 def left_out_rows(business: Business) -> list[LeftOut]:

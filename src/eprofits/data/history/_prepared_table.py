@@ -40,16 +40,27 @@ _OUTCOME_COLUMNS = (LABEL, DURATION, EVENT)
 
 class PreparedTableSummary(Record):
     customers: int
+    """[customers] How many the history holds."""
     churners: int
+    """[customers] How many of them have left at least once."""
     rows: int
+    """[rows] The size of the table."""
     labelled_rows: int
+    """[rows] Those whose outcome is known."""
     churned_rows: int
+    """[rows] Those in which the customer left."""
     horizon: int
+    """[months] The period that the label covers."""
     as_of: str
+    """[date] The day of the export."""
     cutoffs: list[str]
+    """[date] The days from which churn is forecast."""
     roles: dict[str, str]
+    """The column that has each role."""
     features: list[str]
+    """The columns that a model may learn from."""
     excluded: dict[str, str]
+    """The reason for each column that is left out."""
 
 
 def write_prepared_table(
