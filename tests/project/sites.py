@@ -14,6 +14,7 @@ TITLES = ["Home", "Revenue", "This month", "Offers", "Campaigns", "Model and dat
 SHOWN_IDS = (
     "[...document.querySelectorAll('#list tbody th bdi:first-child')].map(id => id.innerText)"
 )
+_IDS = "[...document.querySelectorAll('[id]')].map(element => element.id)"
 _LINKS = "[...document.links].map(link => link.href)"
 
 
@@ -42,16 +43,18 @@ def check_layout(page):
 def follow_every_link(page, home):
     """Return the text of each page by its title, with all that is folded away."""
     texts = {}
+    ids = {}
     addresses = [home.as_uri()]
     for address in addresses:
         assert address.startswith(home.parent.as_uri())
-        page.goto(address)
-        _, _, anchor = address.partition("#")
-        assert not anchor or page.locator(f"#{anchor}").count() == 1, address
-        texts[page.inner_text("nav [aria-current]")] = " ".join(page.text_content("main").split())
-        addresses += [
-            link for link in dict.fromkeys(page.evaluate(_LINKS)) if link not in addresses
-        ]
+        file, _, anchor = address.partition("#")
+        if file not in ids:
+            page.goto(file)
+            ids[file] = page.evaluate(_IDS)
+            title = page.inner_text("nav [aria-current]")
+            texts[title] = " ".join(page.text_content("main").split())
+            addresses += page.evaluate(_LINKS)
+        assert not anchor or ids[file].count(anchor) == 1, address
     return texts
 
 
@@ -85,8 +88,9 @@ def check_figures(texts, figures):
     }
     expected["Offers"] += [f"{belief['rate']:z.0%} of those" for belief in plan["accept_rates"]]
     for campaign in audit["campaigns"]:
-        measured = campaign["measured"]["incremental_profit"]["estimate"]
-        expected["Campaigns"] += [money(campaign["expected_profit"]), money(measured)]
+        measured = campaign["measured"]
+        expected["Campaigns"].append(money(measured["forecast_profit"]))
+        expected["Campaigns"].append(money(measured["incremental_profit"]["estimate"]))
     assert texts.keys() == expected.keys()
     for title, parts in expected.items():
         assert [part for part in parts if part not in texts[title]] == [], title

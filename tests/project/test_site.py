@@ -28,6 +28,7 @@ from eprofits.campaign._list_summary import OfferForecast
 from eprofits.experiment._campaign_effect import Bounds
 from eprofits.experiment._intervals import Estimate
 from eprofits.report._audit_advice import Advice, offer_advice
+from eprofits.report._ledger_page import profit_figure
 from eprofits.report.site._campaigns import campaigns_page
 from eprofits.report.site._decisions import offer_standings
 from eprofits.report.site._home import home_page
@@ -290,6 +291,7 @@ NOBODY = "Contact nobody, and try a new offer"
         (LOSES, 90, (100, 900), "Go on testing", "Contact 90 customers"),
         (UNCLEAR, 0, (0, 0), "Not in use", NOBODY),
         (PAYS, 0, (0, 0), "Not in use", NOBODY),  # it has worn out
+        (PAYS, 90, (-900, 500), "Go on testing", "Contact 90 customers as a test"),
     ],
 )
 def test_the_advice_on_an_offer(project, profit, contacted, forecast, advice, action):
@@ -328,6 +330,77 @@ def test_a_kept_model_that_misses_the_leavers_is_a_problem(project):
         answer = home_page(replace(programme, check=check)).answers[2]
         assert answer.short == wrong
         assert ("2,080 customers left" in answer.note) == (wrong == "Yes")
+
+
+def test_a_kept_model_whose_list_would_have_lost_is_a_problem(project):
+    programme = replace(with_result(project.programme, PAYS), warnings=[])
+    report = programme.check.monitor
+    month = replace(report.outcomes[0], churners=500, forecast_churners=500, forecast_profit=2772)
+    for realised, wrong in [(-907, "Yes"), (2500, "No")]:
+        outcomes = [replace(month, realised_profit=realised)]
+        check = ModelCheck(replace(report, outcomes=outcomes), retrained=None)
+        answer = home_page(replace(programme, check=check)).answers[2]
+        assert answer.short == wrong
+        assert ("earn $2,772 would have lost $907" in answer.note) == (wrong == "Yes")
+
+
+def test_a_losing_offer_on_the_list_is_a_problem_although_the_total_pays(project):
+    losing = with_offer(project.programme, profit=LOSES, contacted=9, forecast=(-90, 50))
+    answer = home_page(replace(with_result(losing, PAYS), warnings=[])).answers[2]
+    assert answer.short == "Yes"
+    assert "still has 'call'" in answer.note
+
+
+def with_campaigns(programme, *campaigns):
+    record = replace(programme.audit.record, campaigns=list(campaigns), waiting=[])
+    return replace(programme, audit=replace(programme.audit, record=record))
+
+
+def test_a_campaign_without_a_control_group_does_not_count_as_measured(project):
+    (compared,) = project.programme.audit.record.campaigns
+    described = replace(compared.measured, control=0, effect=None, incremental_profit=None)
+    uncompared = replace(compared, campaign=2, control=0, measured=described)
+    programme = with_campaigns(with_result(project.programme, PAYS), compared, uncompared)
+    home = home_page(programme)
+    assert "in 1 finished campaign," in home.lead[0]
+    assert "the cost of 1 campaign with no control group" in home.answers[0].note
+    assert campaigns_page(programme).lead[0] == "1 of 2 campaigns has been measured."
+
+
+def test_a_result_stands_beside_the_forecast_of_the_same_contacts(project):
+    (campaign,) = project.programme.audit.record.campaigns
+    without_key_accounts = replace(campaign.measured, forecast_profit=1234)
+    campaign = replace(campaign, expected_profit=98765, measured=without_key_accounts)
+    (table,) = campaigns_page(with_campaigns(project.programme, campaign)).tables
+    assert table.rows[0][table.header.index("Forecast profit")] == "$1,234"
+    drawn = profit_figure([campaign], project.programme.money)["campaigns"].data["profit"]
+    assert drawn[0] == 1234
+
+
+@pytest.mark.parametrize(("received", "is_told"), [(1400, True), (1600, False)])
+def test_the_margin_received_is_no_more_than_the_margin_of_which_it_is_part(
+    project, received, is_told
+):
+    follow_up = project.programme.audit.record.together.follow_up
+    month = replace(follow_up.months[-1], margin=Estimate.exactly(received))
+    follow_up = replace(follow_up, months=[month])
+    page = home_page(with_result(project.programme, PAYS, spend=600, follow_up=follow_up))
+    assert (f"${received:,} of that margin" in page.lead[1]) == is_told
+
+
+def test_the_margin_received_says_if_it_is_of_some_campaigns_only(project):
+    (campaign,) = project.programme.audit.record.campaigns
+    assert "only" not in campaigns_page(project.programme).answers[-1].note
+    programme = with_campaigns(project.programme, campaign, replace(campaign, campaign=2))
+    assert "only 1 of the 2 campaigns" in campaigns_page(programme).answers[-1].note
+
+
+def test_the_pages_promise_no_causes_that_they_lack_and_give_the_risk_its_period(project):
+    pages = site_pages(project.programme)
+    assert "The export does not say why they left." in pages[Place.REVENUE]
+    assert "Why customers left" not in pages[Place.REVENUE]
+    assert "the chance of leaving within 3 months" in pages[Place.LIST]
+    assert "raises that risk" not in pages[Place.LIST]
 
 
 def test_the_list_shows_the_account_unless_a_carried_column_has_its_name(project):

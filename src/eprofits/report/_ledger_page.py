@@ -7,6 +7,7 @@ from eprofits._money import Money
 from eprofits._text import counted, joined
 from eprofits.experiment._ledger_audit import OVER, CampaignList, CampaignSummary
 from eprofits.experiment._ledger_outcomes import ASSUMED
+from eprofits.report._audit_advice import settled_profit
 from eprofits.report._brief import Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
@@ -72,16 +73,24 @@ def campaign_table(entries: Sequence[CampaignSummary], money: Money) -> TextTabl
             ("ends", "Ends", str),
             ("status", "Status", str),
             *GROUP_SIZES,
-            ("expected_profit", "Forecast profit", money),
+            ("forecast", "Forecast profit", money),
             ("profit", "Measured profit", str),
             ("interval", INTERVAL, str),
         ],
-        note="Each campaign is measured against its own control group, once it has ended.",
+        note="Each campaign is measured against its own control group, once it has ended. Its "
+        "forecast is then that of the contacts who could be measured.",
     )
 
 
+def _forecast(entry: CampaignSummary) -> float:
+    """The plan's own also counts the key accounts, which a measured profit leaves out."""
+    if entry.measured is None or settled_profit(entry.measured) is None:
+        return entry.expected_profit
+    return entry.measured.forecast_profit
+
+
 def _table_row(entry: CampaignSummary, money: Money) -> dict[str, Any]:
-    row = entry.to_dict() | {"profit": None, "interval": None}
+    row = entry.to_dict() | {"forecast": _forecast(entry), "profit": None, "interval": None}
     if entry.measured is None:
         return row
     profit = entry.measured.incremental_profit
@@ -106,7 +115,7 @@ def profit_figure(entries: Sequence[CampaignSummary], money: Money) -> dict[str,
             and not entry.measured.profit_bounds
         ):
             names.append(f"{entry.campaign}: {entry.date}")
-            forecasts.append(entry.expected_profit)
+            forecasts.append(_forecast(entry))
             profits.append(entry.measured.incremental_profit)
     if not names:
         return {}

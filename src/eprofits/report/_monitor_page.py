@@ -69,12 +69,10 @@ def _standing(report: MonitorReport, money: Money) -> _Standing:
             "The gap may not last",
             "It is not clear enough in the latest outcomes to call for retraining.",
         )
-    profits = report.mean_profits
-    if profits and profits.realised < _SHORTFALL * profits.forecast:
-        realised = earns(money, profits.realised, words=("earned only", "lost"))
+    shortfall = profit_shortfall(report, money)
+    if shortfall is not None:
         return _Standing(
-            f"{keep} for now, but a campaign that it forecast to earn {money(profits.forecast)} "
-            f"would have {realised}.",
+            f"{keep} for now, but {shortfall}.",
             "The profit fell short",
             "About as many left as expected, but too few of those on the list. That may be chance.",
         )
@@ -84,6 +82,15 @@ def _standing(report: MonitorReport, money: Money) -> _Standing:
         "A small or recent change would not show yet.",
         is_doubtful=False,
     )
+
+
+def profit_shortfall(report: MonitorReport, money: Money) -> str | None:
+    """A clause about the model, if its list would have earned far less than it forecast."""
+    profits = report.mean_profits
+    if profits is None or profits.realised >= _SHORTFALL * profits.forecast:
+        return None
+    realised = earns(money, profits.realised, words=("earned only", "lost"))
+    return f"a campaign that it forecast to earn {money(profits.forecast)} would have {realised}"
 
 
 def _decision(report: MonitorReport, has_ledger: bool, money: Money) -> list[str]:

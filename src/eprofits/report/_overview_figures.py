@@ -99,6 +99,9 @@ def _churn_by_cause(months: Sequence[Month]) -> Figure:
         lost = [month.churn_by_cause[cause].customers for month in months]
         if any(lost):
             chart.bars(_CAUSE_COLOURS[cause], title, names, lost)
+    if [series.title for series in chart.series] == [CAUSES[Cause.NOT_KNOWN]]:
+        caption = f"The export does not say why they left.{_note_of_last_month(months)}"
+        return chart_figure(chart, title="Customers who left", caption=caption)
     return chart_figure(
         chart,
         title="Why customers left",

@@ -32,11 +32,11 @@ def campaigns_page(programme: Programme) -> Page:
     follow_up = audit.together.follow_up
     return replace(
         page,
-        lead=[_how_many(audit), _NOT_CASH],
+        lead=[_how_many(audit, measured=len(programme.compared_campaigns)), _NOT_CASH],
         answers=[
             *_churn(audit.together),
             *_profit(audit.together, money),
-            *_received(audit.together, money),
+            *_received(audit.together, len(programme.compared_campaigns), money),
         ],
         figures=programme.audit.figures,
         details=[] if follow_up is None else [follow_up_table(follow_up, money)],
@@ -59,9 +59,8 @@ def _headline(audit: PooledAudit) -> str:
     return "The gap between the result and the forecast could be chance."
 
 
-def _how_many(audit: PooledAudit) -> str:
-    measured = len(audit.campaigns)
-    total = counted(measured + len(audit.waiting), "campaign")
+def _how_many(audit: PooledAudit, measured: int) -> str:
+    total = counted(len(audit.campaigns) + len(audit.waiting), "campaign")
     return f"{measured} of {total} {'has' if measured == 1 else 'have'} been measured."
 
 
@@ -94,7 +93,7 @@ def _profit(together: AuditResult, money: Money) -> list[Answer]:
     return [forecast, Answer("Measured profit", money(profit.estimate), note)]
 
 
-def _received(together: AuditResult, money: Money) -> list[Answer]:
+def _received(together: AuditResult, campaigns: int, money: Money) -> list[Answer]:
     if together.follow_up is None:
         return []
     last = together.follow_up.months[-1]
@@ -104,4 +103,7 @@ def _received(together: AuditResult, money: Money) -> list[Answer]:
         f"That is beyond the control groups {within(money, received.low, received.high)}, for a "
         f"spend of {money(last.spend)}."
     )
+    followed = len(together.follow_up.followed_campaigns)
+    if followed < campaigns:
+        note += f" The export can follow only {followed} of the {campaigns} campaigns."
     return [Answer(question, money(received.estimate), note)]

@@ -39,6 +39,8 @@ class OfferStanding:
             return Advice.TEST if self.is_learnt and self._should_pay else Advice.STOP
         if not self.contacted and self.could_be_given:
             return None
+        if self.contacted and not self._should_pay:
+            return Advice.TEST  # whatever it earned before it wore out
         return self._audit_advice
 
     @property

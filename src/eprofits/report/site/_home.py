@@ -9,13 +9,14 @@ from eprofits._money import Money
 from eprofits._text import counted, joined
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._intervals import Estimate
-from eprofits.experiment._ledger_audit import OVER, RUNNING, PooledAudit
+from eprofits.experiment._ledger_audit import OVER, RUNNING
 from eprofits.experiment._ledger_outcomes import ASSUMED
 from eprofits.report._audit_advice import raised_churn
 from eprofits.report._brief import SURE, Answer
 from eprofits.report._chart import BLUE, GREY, INK, RED, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._follow_up import postponement_sentence
+from eprofits.report._monitor_page import profit_shortfall
 from eprofits.report._tables import SHARE, WHOLE
 from eprofits.report._words import INTERVAL, earns, within
 from eprofits.report.site._decisions import OfferStanding, listed_but_to_stop, offer_standings
@@ -38,7 +39,7 @@ _TONES: dict[int, Tone] = {1: "good", 0: "doubtful", -1: "bad"}  # by the sign o
 
 def home_page(programme: Programme) -> Page:
     offers = [offer for offer in offer_standings(programme) if offer.listed is not None]
-    problems = _problems(programme)
+    problems = _problems(programme, offers)
     links = {}
     if programme.contacts is not None:
         links[DO_NOW] = ("Open the list", Place.LIST.file)
@@ -88,7 +89,7 @@ def _verdict(programme: Programme) -> list[str]:
     headline = f"The programme has {amount}."
     if not profit.sign:
         headline = f"The programme seems to have {amount}, but that could be chance."
-    ended = counted(len(programme.audit.record.campaigns), "finished campaign")
+    ended = counted(len(programme.compared_campaigns), "finished campaign")
     if profit.estimate < -measured.spend:
         meaning = (
             f"That is the {money(measured.spend)} spent on {ended}, and the lifetime margin of "
@@ -99,15 +100,17 @@ def _verdict(programme: Programme) -> list[str]:
         f"That is the lifetime margin of the customers kept in {ended}, less the "
         f"{money(measured.spend)} spent."
     )
-    return [headline, meaning, _cash(programme.audit.record, money)]
+    return [headline, meaning, _cash(programme, lifetime_margin=profit.estimate + measured.spend)]
 
 
-def _cash(audit: PooledAudit, money: Money) -> str:
-    follow_up = audit.together.follow_up
-    if follow_up is not None and len(follow_up.followed_campaigns) == len(audit.campaigns):
+def _cash(programme: Programme, lifetime_margin: float) -> str:
+    """The two margins are estimated apart, so by chance the part may exceed the whole."""
+    assert programme.audit is not None
+    follow_up = programme.audit.record.together.follow_up
+    if follow_up and len(follow_up.followed_campaigns) >= len(programme.compared_campaigns):
         received = follow_up.months[-1].margin
-        if received is not None and received.estimate > 0:
-            return f"About {money(received.estimate)} of that margin has come in so far."
+        if received is not None and 0 < received.estimate <= lifetime_margin:
+            return f"About {programme.money(received.estimate)} of that margin has come in so far."
     return "It is not cash, as the margin comes in month by month."
 
 
@@ -150,6 +153,12 @@ def _caveats(programme: Programme) -> list[str]:
     caveats = [f"It assumes that customers without an outcome {ASSUMED[rule]}." for rule in rules]
     if audit.together.key_accounts:
         caveats.append("It leaves out the key accounts.")
+    uncompared = len(audit.campaigns) - len(programme.compared_campaigns)
+    if uncompared:
+        caveats.append(
+            f"It leaves out the result and the cost of {counted(uncompared, 'campaign')} with no "
+            "control group to compare with."
+        )
     return caveats
 
 
@@ -234,9 +243,10 @@ def _in_brief(offer: OfferStanding) -> str:
 # What is wrong
 
 
-def _problems(programme: Programme) -> list[str]:
+def _problems(programme: Programme, offers: Sequence[OfferStanding]) -> list[str]:
     """Those of the programme itself, the worst first. The warnings are about its data."""
-    problems = [*_of_the_result(programme), *_of_the_model(programme)]
+    problems = _of_the_result(programme) or _of_the_offers(offers)
+    problems += _of_the_model(programme)
     plan = programme.plan
     if plan is not None and plan.contacted and not plan.control:
         problems.append("This month's list has no control group, so it cannot be measured.")
@@ -273,18 +283,28 @@ def _of_the_result(programme: Programme) -> list[str]:
     return problems
 
 
+def _of_the_offers(offers: Sequence[OfferStanding]) -> list[str]:
+    """A sound total may hide one offer's loss."""
+    to_stop = listed_but_to_stop(offers)
+    if not to_stop:
+        return []
+    return [f"The list still has {joined(to_stop)}, which the results say to stop."]
+
+
 def _of_the_model(programme: Programme) -> list[str]:
     """A model that has been replaced is no longer a problem."""
-    check = programme.check
-    if check is None or check.monitor is None or check.retrained:
+    report = programme.check_of_kept_model
+    if report is None:
         return []
-    report = check.monitor
     gap = abs(report.churners - report.forecast_churners)
     could_be_chance = gap <= _RARE * math.sqrt(report.forecast_churners)
-    if could_be_chance or report.leavers_as_forecast:
+    if not could_be_chance and not report.leavers_as_forecast:
+        expected = WHOLE(report.forecast_churners)
+        return [f"{counted(report.churners, 'customer')} left where the model expected {expected}."]
+    shortfall = profit_shortfall(report, programme.money)
+    if shortfall is None or not report.has_enough_leavers:
         return []
-    expected = WHOLE(report.forecast_churners)
-    return [f"{counted(report.churners, 'customer')} left where the model expected {expected}."]
+    return [f"The model may be off, as {shortfall}. That could be chance."]
 
 
 def _what_is_wrong(programme: Programme, problems: Sequence[str]) -> Answer:

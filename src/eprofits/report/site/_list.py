@@ -11,7 +11,7 @@ from typing import Any, Literal
 import polars as pl
 
 from eprofits._money import Money
-from eprofits._text import counted, joined
+from eprofits._text import counted, joined, months_text
 from eprofits.data.billing._periods import State
 from eprofits.io._writers import escape_formulas
 from eprofits.ledger._contact_list import COLUMNS
@@ -63,6 +63,7 @@ def list_page(programme: Programme) -> Page:
         columns = _columns(contacts, plan, programme.money)
         table = {
             "file": f"contacts-{programme.month}.csv",
+            "horizon": months_text(plan.horizon),
             "columns": [_encoded(contacts[column.name], column) for column in columns],
         }
     cautions = []

@@ -28,7 +28,7 @@ def model_page(programme: Programme) -> Page:
     if model.backtest is not None:
         answers.append(_backtest_answer(model.backtest))
         figures["backtest"] = _backtest_figure(model.backtest)
-    check = _check_of_kept_model(programme)
+    check = programme.check_of_kept_model
     if check is not None:
         figures |= monitor_figures(check)
     brief = None if check is None else _brief(check, programme)
@@ -45,11 +45,6 @@ def model_page(programme: Programme) -> Page:
         notes=notes,
         own=own,
     )
-
-
-def _check_of_kept_model(programme: Programme) -> MonitorReport | None:
-    check = programme.check
-    return None if check is None or check.retrained else check.monitor
 
 
 def _brief(check: MonitorReport, programme: Programme) -> Brief:

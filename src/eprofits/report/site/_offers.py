@@ -22,8 +22,9 @@ _TRENDS = {
 _HOW = (
     "What an offer keeps is learnt from every campaign, including those that are still running. "
     "The profit so far counts only those that have ended.",
-    "Keep means that its finished campaigns have clearly earned money. Stop means that they have "
-    "clearly lost money or raised churn, and that no customers have been found for whom it pays.",
+    "Keep means that its finished campaigns have clearly earned money, and that it should still "
+    "pay. Stop means that they have clearly lost money or raised churn, and that no customers have "
+    "been found for whom it pays.",
     "The lists follow this evidence by themselves, unless measured_rates is turned off. To end an "
     "offer for good, remove it from eprofits.toml.",
 )

@@ -16,7 +16,7 @@ from eprofits.evaluation._churn_drivers import ChurnDrivers
 from eprofits.evaluation._results import Backtest
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._intervals import Estimate
-from eprofits.experiment._ledger_audit import PooledAudit
+from eprofits.experiment._ledger_audit import CampaignSummary, PooledAudit
 from eprofits.report._audit_advice import settled_profit
 from eprofits.report._brief import Answer, Brief
 from eprofits.report._figure import Figure
@@ -148,6 +148,16 @@ class Programme:
         if self.audit is None or not self.audit.record.campaigns:
             return None
         return self.audit.record.together
+
+    @property
+    def compared_campaigns(self) -> list[CampaignSummary]:
+        """Those that have ended and have a control group, as the profit counts no others."""
+        ended = [] if self.audit is None else self.audit.record.campaigns
+        return [entry for entry in ended if entry.measured and entry.measured.incremental_profit]
+
+    @property
+    def check_of_kept_model(self) -> MonitorReport | None:
+        return None if self.check is None or self.check.retrained else self.check.monitor
 
     @property
     def profit(self) -> Estimate | None:
