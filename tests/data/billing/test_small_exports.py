@@ -504,3 +504,33 @@ def test_a_years_price_under_a_monthly_header(sixty, yearly_plan, unit, mrr):
         plan=either(IS_YEARLY, yearly_plan, "pro monthly"), mrr=either(IS_YEARLY, 360, 30)
     )
     assert figures(table, economics=Economics(revenue_unit=unit))[:2] == (35, mrr)
+
+
+@pytest.mark.parametrize(
+    ("status", "days_left", "next_status", "gap", "mrr"),
+    [
+        ("active", 50, "future", 0, 1150),
+        ("active", 0, "future", 1, 1150),  # the end date is the last day of service
+        ("expired", 0, "future", 0, 1250),
+        ("active", -10, "future", 0, 1250),
+        ("active", -10, "draft", 0, 1150),
+    ],
+)
+def test_a_renewal_that_is_on_its_way_is_no_churn(sixty, status, days_left, next_status, gap, mrr):
+    end = TODAY + dt.timedelta(days_left)
+    year = dt.timedelta(365)
+    terms = pl.DataFrame(
+        {
+            "customer_id": "renewing",
+            "subscription_id": ["first", "second"],
+            "start_date": [end - year, end + dt.timedelta(gap)],
+            "end_date": [end, end + year],
+            "mrr": [100, 200],
+            "status": [status, next_status],
+        }
+    )
+    others = sixty.drop("n").with_columns(status=either(END.is_null(), "active", "cancelled"))
+    table = pl.concat([others, terms], how="diagonal_relaxed")
+    assert figures(table, as_of=TODAY) == (36, mrr, 750)
+    left_out = overview(table, as_of=TODAY).to_dict()["left_out"]
+    assert bool(left_out) == (next_status == "draft")

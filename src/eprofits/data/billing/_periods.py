@@ -44,7 +44,7 @@ NOTICES = pl.Schema(_INTERVAL | {"leaves": pl.Int32})
 # What stands in for a column that the export lacks.
 _ABSENT = {
     **dict.fromkeys((*DATES, "version_day"), pl.lit(None, pl.Int32)),
-    **dict.fromkeys((*FLAGS, "is_one_off", "is_refunded", "is_future"), pl.lit(False)),
+    **dict.fromkeys((*FLAGS, "is_one_off", "is_refunded"), pl.lit(False)),
     **dict.fromkeys(("flagged", "stayed", "current"), pl.lit(False)),
     **dict.fromkeys(("status", "subscription_status", "plan_status"), pl.lit(None, STATUS)),
     **dict.fromkeys(("subscription", "item"), pl.lit(None, pl.UInt64)),

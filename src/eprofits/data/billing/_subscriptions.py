@@ -47,6 +47,7 @@ _NO_REVENUE = pl.lit(0.0)
 _PROMPTLY = 14  # days from the end of a trial to the first payment
 _USUAL_NOTICE = 120  # days. The ends of yearly terms are further away, on average.
 _SHORT_SILENCE = 31  # days that an export may go on after its last sign-up
+_SHORT_BREAK = 31  # days from the end of a term to the start of its renewal
 
 
 def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
@@ -57,6 +58,7 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
         cells = reading.source[reading.billing.columns["status"]]
         require_known_statuses(cells.gather(unexplained), " with no end date")
     rows = _with_days_of_signing(rows, reading)
+    rows = _keep_signed_renewals(rows)
     rows = _renew_current_subscriptions(rows, reading)
     signed_up = pl.min_horizontal("signed_up", "trial_start")
     is_to_come = has_status(Status.NOTICE)  # so such an end cannot be the day of the export
@@ -110,13 +112,11 @@ def _paid_periods(rows: pl.DataFrame, reading: Reading, as_of: int) -> Periods:
     is_on_trial = is_running & is_trying & is_latest & ~has_status(Status.NEVER_PAID)
     on_trial = rows.filter(is_on_trial)["customer"]
 
-    signed_ahead = rows.filter("is_future", as_of < _START).with_columns(is_free=False)
-    signed_ahead = _with_facts(signed_ahead, reading, as_of)
     rows = _leave_out_unpaid(rows, reading, as_of)
     _require_most_revenue(rows, reading)
     rows = fill_missing_revenue(rows, _money_header(reading))
     rows = _with_facts(rows, reading, as_of)
-    terms = terms_of_subscriptions(pl.concat([rows, signed_ahead], how="diagonal"), as_of)
+    terms = terms_of_subscriptions(rows, as_of)
     notices = dated_notices(rows)
     rows = _apply_discount_dates(rows)
     rows = _apply_pauses(rows, as_of)
@@ -148,6 +148,15 @@ def _with_days_of_signing(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return rows.with_columns(signed_up=pl.min_horizontal("signed", pl.when(~is_ahead).then(_START)))
 
 
+def _keep_signed_renewals(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row with the status "future" that follows a customer's paid time is their next term."""
+    is_paid = ~has_status(*NOT_PAYING)
+    paid_until = _END.filter(is_paid).max().over("customer")
+    is_renewal = pl.col("is_future") & (paid_until >= _START - _SHORT_BREAK)
+    paying = pl.lit(Status.PAYING.value, STATUS)
+    return rows.with_columns(status=pl.when(is_renewal).then(paying).otherwise(_STATUS))
+
+
 def _last_entry(rows: pl.DataFrame, signed_up: pl.Expr) -> int | None:
     """The last day on which something is known to have happened, other than a sign-up."""
     entries = pl.concat([rows["cancel_request"], rows["period_start"], rows["version_day"]])
@@ -171,7 +180,8 @@ def _renew_current_subscriptions(rows: pl.DataFrame, reading: Reading) -> pl.Dat
     """
     last_start = rows.filter((reading.as_of or today()) >= pl.col("signed_up"))["signed_up"].max()
     is_active = pl.col("current") | has_status(*RUNNING)
-    is_current = is_active & (_END.max().over("id") == _END)
+    last_end = _END.filter(~has_status(Status.NEVER_PAID)).max().over("id")  # a draft ends nothing
+    is_current = is_active & (last_end == _END)
     outlived = len(rows.filter(is_current, pl.lit(last_start) >= _END))
     if outlived:
         header = reading.roles.get("label") or reading.billing.columns["status"]
