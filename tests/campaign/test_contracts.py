@@ -220,6 +220,24 @@ def test_undated_notice_and_renewals_are_not_counted_twice(tmp_path):
     assert forecast.filter(RISK == 0)["risk"].max() < 0.02
 
 
+def test_undated_notice_adds_few_leavers_to_the_forecast_of_a_small_firm(tmp_path):
+    """The past rate of churn includes those who gave notice, so they are not further leavers."""
+    world = {"term_shares": (0, 1, 0, 0), "notice": 1.0}
+    trained = train(tmp_path, account_rows, size=400, without=["notice_date"], **world)
+    has_left = pl.col("churn_date") <= trained.firm.as_of
+    is_leaving = pl.col("churn_date") > trained.firm.as_of
+    without_notice = trained.export.with_columns(
+        churn_date=pl.when(has_left).then("churn_date"),
+        status=pl.when(is_leaving).then(pl.lit("active")).otherwise("status"),
+    )
+    told = trained.plan().to_dict()
+    untold = trained.plan(without_notice).to_dict()
+    [notice] = [row for row in told["states"] if row["state"] == "notice"]
+    assert "notice" not in [row["state"] for row in untold["states"]]
+    added = told["expected_churners"] - untold["expected_churners"]
+    assert 0 <= added < 0.35 * notice["expected_churners"]
+
+
 @pytest.mark.slow
 def test_dated_failures_give_the_risk_of_being_past_due(tmp_path):
     world = {"failed": 0.3, "recovery": 0.5, "term_shares": (0.5, 0.5, 0, 0), "prepaid": 1.0}

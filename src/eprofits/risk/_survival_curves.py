@@ -34,7 +34,7 @@ from eprofits.risk._states import StateRisk
 from eprofits.risk._terms import TermEffects
 
 _LONGEST_NOTICE = 15  # months, for which the usual hazard of those in a marked state is worked out
-_SILENCE_PRIOR = 20  # leavers' worth of belief that saying nothing tells nothing
+_SILENCE_PRIOR = 5  # leavers' worth of belief that saying nothing tells nothing
 
 
 @dataclass(frozen=True)
