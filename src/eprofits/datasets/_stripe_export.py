@@ -12,6 +12,7 @@ from eprofits.datasets._simulated_business import Business
 
 _TRIAL = datetime.timedelta(days=14)
 _NOTICE = datetime.timedelta(days=12)
+_DUNNING = datetime.timedelta(days=45)  # from a failed payment until the subscription ends
 _OWNERS = ["Ana", "Ben", "Chloe", "Dev"]
 _NUMBER = pl.col("customer_id").str.slice(1).cast(pl.Int64)
 _START = pl.col("start_date")
@@ -63,10 +64,13 @@ def _paid(business: Business) -> pl.DataFrame:
     has_failed = has_left & (_NUMBER % 4 == 0)
     request = pl.col("leaves_on") - _NOTICE
     has_given_notice = _END.is_null() & request.is_between(_START, business.as_of)
+    # Of those who are past due, some will never pay, and the others mend their card.
+    will_fail = (_NUMBER % 4 == 0) & (pl.col("leaves_on") <= business.as_of + _DUNNING)
+    is_past_due = will_fail.fill_null(False) | (_NUMBER % 61 == 0)
     status = (
         pl.when(_END.is_not_null())
         .then(pl.lit("canceled"))
-        .when(~has_given_notice.fill_null(False), _NUMBER % 41 == 0)
+        .when(~has_given_notice.fill_null(False), is_past_due)
         .then(pl.lit("past_due"))
         .otherwise(pl.lit("active"))
     )
