@@ -14,7 +14,7 @@ import numpy as np
 from flaml import AutoML
 
 from eprofits import compare, simulate_customers
-from splits import standard_error
+from protocol import standard_error
 
 
 def one_split(path, seed):

@@ -3,7 +3,7 @@
 python benchmarks/everything.py FOLDER DATA EARLIER_SRC [--only WORD] [--peer-python PATH]
 
 Each command's output goes to a file in FOLDER, which also holds the simulated tables. DATA is a
-folder with the public tables. EARLIER_SRC is the src folder of a checkout of version 0.1.0.
+folder with the public tables. EARLIER_SRC is the src folder of a checkout of version 0.2.0.
 """
 
 import argparse

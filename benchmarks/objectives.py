@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.ensemble import GradientBoostingClassifier
 
 from eprofits import DataWarning, compare
-from protocol import SEED, prepared, split_and_economics
+from protocol import SEED, prepared, split_and_economics, standard_error
 
 SPLITS = 10
 
@@ -29,8 +29,7 @@ def over_splits(path):
     print("|---|---|---|---|")
     for objective, values in profits.items():
         lead = np.subtract(values, profits["log-loss"])
-        # The splits overlap, so the error has the correction of Nadeau and Bengio (2003).
-        error = lead.std(ddof=1) * np.sqrt(1 / SPLITS + 0.3 / 0.7)
+        error = standard_error(lead)
         print(
             f"| {objective} | {np.mean(values):.1f} | {lead.mean():+.1f} | {error:.1f} |",
             flush=True,

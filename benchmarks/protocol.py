@@ -1,5 +1,6 @@
-"""The paper's preparation of its two tables, its split and its economics."""
+"""The paper's preparation of its two tables, its split and its economics, and errors of splits."""
 
+import numpy as np
 import polars as pl
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold
 
@@ -73,3 +74,8 @@ def exact(table, models=FAMILIES):
         "threshold": 0.5,
         "seed": SEED,
     }
+
+
+def standard_error(differences):
+    """The splits overlap, so this has the correction of Nadeau and Bengio (2003)."""
+    return np.std(differences, ddof=1) * np.sqrt(1 / len(differences) + 0.3 / 0.7)
