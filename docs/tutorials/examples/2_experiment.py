@@ -88,4 +88,4 @@ axes.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
 
 # %%
 # :doc:`/how-to/experiments` shows how to run such a campaign, and
-# :doc:`/explanation/experiments` explains the estimates.
+# :doc:`/how-to/experiments` explains the estimates.
