@@ -326,6 +326,12 @@ def test_sources_beside_the_export_are_found_from_any_folder(empty, monkeypatch)
     assert not channels.is_in(["Ads", "Organic"]).any()
 
 
+def test_a_list_is_not_new_again_when_the_record_of_its_plan_is_lost(july):
+    JULYS_LIST.with_name("plan.json").unlink()
+    again = eprofits.update("retention", as_of=JULY)
+    assert (again.list.exists(), again.new_list) == (True, False)
+
+
 def test_a_stored_project_goes_on(empty):
     shutil.copytree(ROOT / "tests/stored/3/project", ".", dirs_exist_ok=True)
     expected = json.loads(JULYS_LIST.with_name("plan.json").read_text())

@@ -30,7 +30,7 @@ from eprofits.data._calendar import month_name
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import local_path
 from eprofits.io.database._database import Database
-from eprofits.ledger._ledger import Campaign, Ledger
+from eprofits.ledger._ledger import ANNOUNCED, Ledger
 from eprofits.project._file import DECLARED, ECONOMICS, FILE, as_arguments, read_settings
 from eprofits.project._folder import ProjectFolder, ProjectRun
 from eprofits.project._schedule import Schedule
@@ -176,7 +176,7 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
     )
     last = folder.last_campaign(ledger)
     if last is not None and last.month == schedule.month:
-        summary = _with_campaign(summary, project, ledger.numbered(last.number))
+        summary = _with_campaign(summary, project, ledger, number=last.number)
         summary = replace(summary, next_month=month_name(last.month + schedule.every))
 
     if not call.dry_run:
@@ -294,8 +294,12 @@ def _train(project: _Project, month: int) -> ProjectRun:
     return ProjectRun(folder=out, month=month, settings=_training_settings(project))
 
 
-def _with_campaign(summary: UpdateSummary, project: _Project, campaign: Campaign) -> UpdateSummary:
+def _with_campaign(
+    summary: UpdateSummary, project: _Project, ledger: Ledger, number: int
+) -> UpdateSummary:
     """Add the current campaign. A list that is gone is not restored, as it may have gone out."""
+    campaign = ledger.numbered(number)
+    is_announced = ledger.latest(campaign, ANNOUNCED) is not None
     list_file = project.folder.list_of(campaign)
     stored = None if list_file is None else project.folder.stored_plan(list_file, campaign)
     is_in_place = list_file is not None and list_file.exists()
@@ -311,7 +315,7 @@ def _with_campaign(summary: UpdateSummary, project: _Project, campaign: Campaign
     return replace(
         summary,
         list=str(list_file) if is_in_place else None,
-        new_list=is_in_place and stored is None and not summary.dry_run,
+        new_list=is_in_place and not is_announced and not summary.dry_run,
         plan=planned,
     )
 
@@ -336,3 +340,5 @@ def _write(
         assert summary.list is not None
         assert summary.plan is not None
         folder.keep_plan(Path(summary.list), summary.plan)
+        # This comes last, so that an update which fails leaves the list for the next one to give.
+        ledger.append_event(ledger.numbered(summary.plan["campaign"]), ANNOUNCED)

@@ -37,8 +37,9 @@ DELIVERED = "delivered"  # its list was put in place
 ABANDONED = "abandoned"  # its list could not be written, so nobody has seen it
 AUDITED = "audited"
 WITHDRAWN = "withdrawn"  # the user says that its list was never sent
-# An event that changes no state: an audit followed the campaigns so far past their horizons.
-FOLLOWED = "followed"
+# Events that change no state.
+FOLLOWED = "followed"  # an audit followed the campaigns so far past their horizons
+ANNOUNCED = "announced"  # an update gave its list as new, and so no later one may
 
 _EXPORTS_READ = 12  # of the latest campaigns
 _PART_BYTES = 2**20  # as a MySQL server may take no more than a few megabytes in a statement

@@ -107,7 +107,6 @@ class ProjectFolder:
             folder.rename(place)
 
     def keep_plan(self, list_file: Path, plan: Mapping[str, Any]) -> None:
-        """It is written last, so an update that finds none has yet to announce the list."""
         _write_json(list_file.with_name(_PLAN), plan)
 
     def stored_plan(self, list_file: Path, campaign: Campaign) -> dict[str, Any] | None:
