@@ -2,8 +2,8 @@
 
 python benchmarks/commands.py FOLDER EARLIER_SRC [--customers 5000] [--repeats 3]
 
-EARLIER_SRC is the src folder of a checkout of version 0.2.0. Each version trains its own run with its
-default models, and plans one campaign. Three months later, both are timed on the same export.
+EARLIER_SRC is the src folder of a checkout of version 0.2.0. Each version trains its own run with
+its default models, and plans one campaign. Three months later, both are timed on the same export.
 The files are kept in FOLDER, and used again if they are there.
 """
 
