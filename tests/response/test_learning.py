@@ -1,5 +1,7 @@
 """The posterior of the offers' effects, against brute force and against planted truths."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -65,10 +67,37 @@ def test_a_campaign_moves_the_belief_as_far_as_it_is_sure(contacted_left, contro
     assert rates.std() == pytest.approx(ratios[is_alike].std(), rel=0.25)
 
 
-@pytest.mark.parametrize("level", [0.6, 1.5])
+@pytest.mark.parametrize("level", [0.1, 0.6, 1.5, 2.5])
 def test_a_wrong_forecast_is_not_taken_for_an_effect(level):
     rates = average_rate(fit_posterior(trials(30_000, lambda z: 0.0, level=level), [PRIOR]))
-    assert abs(rates.mean()) < 0.04
+    assert abs(rates.mean()) < 0.04 / min(level, 1) ** 0.5  # fewer leavers say less
+
+
+def test_a_forecast_that_is_wrong_for_one_group_is_not_taken_for_its_response():
+    campaigns = trials(10_000, lambda z: 0.0)
+    too_high = np.where(campaigns.traits[:, 2] > 0, 2.5, 1)
+    posterior = fit_posterior(replace(campaigns, expected=campaigns.expected * too_high), [PRIOR])
+    groups = np.zeros((2, 6))
+    groups[:, 2] = [0.5, -0.5]
+    assert posterior.rates(0, groups).mean(axis=1) == pytest.approx([0, 0], abs=0.06)
+
+
+def test_a_month_in_which_only_those_under_notice_leave_teaches_nothing_of_the_others():
+    """As where customers cancel a month ahead, and the campaign has run for just that month."""
+    campaign = trials(8000, lambda z: 0.0)
+    has_notice = np.arange(8000) < 800
+    campaign = replace(
+        campaign,
+        campaign=np.zeros(8000, int),
+        expected=np.where(has_notice, 1, 0.03),
+        left=has_notice,
+        traits=has_notice[:, None].astype(float),
+        states=1,
+    )
+    paying, under_notice = fit_posterior(campaign, [PRIOR]).rates(0, np.array([[0.0], [1.0]]))
+    assert paying.mean() == pytest.approx(0.1, abs=0.1)
+    assert paying.std() > 0.1
+    assert under_notice.mean() == pytest.approx(0, abs=0.05)
 
 
 def test_a_rise_in_churn_is_not_taken_for_an_offer_that_wears_out():

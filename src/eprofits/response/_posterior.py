@@ -4,10 +4,13 @@ With p the forecast chance that a customer has left by now if left alone, and z 
 
     chance of having left under offer a = p * exp(baseline) * exp(alpha_a + z . beta_a)
 
-The baseline takes up the forecast's own errors, which the control groups show. Each alpha starts
-from what is believed of the offer, with some weight on no effect at all. Each beta is probably
-zero, so groups get effects of their own only as the evidence comes (George and McCulloch, 1993).
-That of a state, such as past due, is as likely as not to matter: a discount does not mend a card.
+The baseline takes up the forecast's own errors, which the control groups show. Each is probably
+small, but may be gross, and must not then pass for an offer's effect.
+
+Each alpha starts from what is believed of the offer, with some weight on no effect at all. Each
+beta is probably zero, so groups get effects of their own only as the evidence comes (George and
+McCulloch, 1993). That of a state, such as past due, is as likely as not to matter: a discount does
+not mend a card.
 
 A Poisson regression estimates such ratios of risks (Zou, 2004). Its likelihood is taken to be
 normal around its peak, and a Gibbs sampler draws from the posterior.
@@ -31,11 +34,13 @@ _DRIFT = 0.1  # from one campaign on, or a rise in churn would pass for an offer
 _OFFER_ERROR = 0.05  # for those who are chosen for one offer
 _TRAIT_ERROR = 0.05  # for those with one trait
 _STATE_ERROR = 0.3  # for those in one state, whose risk may have been assumed
+_GROSS_ERROR = 1.0  # in place of any of those, where the outcomes contradict it
 _NO_EFFECT = 0.01
 _GROUP_EFFECT = 0.4
 _STATE_EFFECT = 0.6
 
 _DOES_NOTHING = 0.25  # the prior chance of that, for an offer that is thought to keep few
+_ODDS_OF_GROSS_ERROR = 0.25  # beforehand, for each part of the baseline
 _TRAITS_THAT_MATTER = 2.0  # for each offer, as the prior expects
 _DRAWS = 200
 _WARM_UP = 40
@@ -100,10 +105,15 @@ def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Pos
     chance = expit(priors.log_odds)
     prior_mean = np.concatenate([np.zeros(size), chance * priors.mean])
     prior_spread = np.concatenate([baseline_spread, priors.spread * chance**0.25])
-    precision, pull = _normal_likelihood(design, trials, prior_mean, prior_spread)
+    while True:
+        precision, pull = _normal_likelihood(design, trials, prior_mean, prior_spread)
+        log_odds = _log_odds_of_gross_error(precision, pull, prior_mean, prior_spread)[:size]
+        if log_odds.max() <= 0:
+            break
+        prior_spread[log_odds.argmax()] = _GROSS_ERROR
 
     # The baseline is of no interest in itself, and is integrated out.
-    of_baseline = cho_factor(precision[:size, :size] + np.diag(baseline_spread**-2))
+    of_baseline = cho_factor(precision[:size, :size] + np.diag(prior_spread[:size] ** -2))
     coupling = cho_solve(of_baseline, precision[:size, size:])
     draws, in_play = _sample_effects(
         precision=precision[size:, size:] - precision[size:, :size] @ coupling,
@@ -175,6 +185,25 @@ def _normal_likelihood(
         if longest < 1e-3:
             break
     return precision, pull
+
+
+def _log_odds_of_gross_error(
+    precision: Floats, pull: Floats, prior_mean: Floats, prior_spread: Floats
+) -> Floats:
+    """For each coefficient whose prior is around zero, if all the others keep theirs."""
+    prior_precision = prior_spread**-2
+    covariance = np.linalg.inv(precision + np.diag(prior_precision))
+    mean = covariance @ (pull + prior_precision * prior_mean)
+    # What the outcomes say of each one, without its own prior.
+    own_precision = (1 / covariance.diagonal() - prior_precision).clip(0)
+    own_pull = mean / covariance.diagonal()
+
+    def log_evidence(spread: Floats | float) -> Floats:
+        widening = 1 + own_precision * spread**2
+        return np.asarray(((own_pull * spread) ** 2 / widening - np.log(widening)) / 2)
+
+    gain = log_evidence(_GROSS_ERROR) - log_evidence(prior_spread)
+    return gain + math.log(_ODDS_OF_GROSS_ERROR)
 
 
 def _sample_effects(
