@@ -28,6 +28,7 @@ from eprofits.data.billing._periods import (
     merge_unchanged,
     state,
 )
+from eprofits.data.billing._rewinding import rewind
 from eprofits.data.billing._statuses import (
     ENDED,
     NOT_PAYING,
@@ -58,6 +59,7 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
         cells = reading.source[reading.billing.columns["status"]]
         require_known_statuses(cells.gather(unexplained), " with no end date")
     rows = _with_days_of_signing(rows, reading)
+    rows = rewind(rows, reading)
     rows = _keep_signed_renewals(rows)
     rows = _renew_current_subscriptions(rows, reading)
     signed_up = pl.min_horizontal("signed_up", "trial_start")
