@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import settings
 
+from engines import ENGINES, lazy_frames
 from eprofits import Economics, compare, simulate_customers
 from eprofits.api import _learn
 from eprofits.cli import main
@@ -57,6 +58,13 @@ def study(customers):
     # A plan takes this rate. Without one, the default offer would pay for nobody.
     economics = Economics(accept_rate=1)
     return compare(customers, economics=economics, models="logit,lgbm", folds=3, jobs=1)
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def engine(request, tmp_path_factory):
+    """Turns a Polars frame into a lazy one of each engine."""
+    with lazy_frames(request.param, tmp_path_factory) as lazy:
+        yield lazy
 
 
 @pytest.fixture(scope="session")

@@ -4,11 +4,8 @@ import datetime
 import tempfile
 import threading
 
-import dask.dataframe
-import duckdb
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 from sklearn.tree import DecisionTreeClassifier
 
@@ -18,6 +15,7 @@ from eprofits import Offer, plan, prepare
 from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
+from eprofits.io._lazy_frames import fetch_in_parts, lazy
 from eprofits.risk._ensemble import _FEW_ROWS
 from messages import refused
 
@@ -74,21 +72,21 @@ def test_a_parquet_folder_gives_the_plan_in_memory(study, today, tmp_path, monke
     assert "Scoring: 3 of 3" in progress
 
 
-def test_engines_give_what_memory_does(quick, today):
+def test_an_engine_gives_the_plan_in_memory(engine, quick, today):
+    assert_same(plan(quick, engine(today), budget=3000), plan(quick, today, budget=3000))
+
+
+def test_an_engine_gives_the_prepared_table_in_memory(engine):
     history = simulate_business(60, World(months=8), seed=1)
-    customers, events = history.subscriptions, history.tickets
-    expected, table = plan(quick, today, budget=3000), prepare(customers, events=events).table
+    expected = prepare(history.subscriptions, events=history.tickets).table
+    prepared = prepare(engine(history.subscriptions), events=engine(history.tickets)).table
+    assert_frame_equal(pl.DataFrame(prepared), expected)
 
-    def check(lazy):
-        assert_same(plan(quick, lazy(today), budget=3000), expected)
-        prepared = prepare(lazy(customers), events=lazy(events)).table
-        assert_frame_equal(pl.DataFrame(prepared), table)
 
-    with duckdb.connect() as connection:
-        check(lambda frame: connection.from_arrow(frame.to_arrow()))
-    local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
-    with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
-        check(lambda frame: dask.dataframe.from_pandas(frame.to_pandas(), npartitions=2))
+def test_an_engine_sends_its_rows_in_order_and_in_bounded_parts(engine, today):
+    parts = list(fetch_in_parts(lazy(engine(today, parts=3)), rows=100))
+    assert max(map(len, parts)) <= 100
+    assert pl.concat(parts)["customer_id"].equals(today["customer_id"])
 
 
 def test_an_engine_is_asked_only_for_the_columns_that_are_used(quick, today):

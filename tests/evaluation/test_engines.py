@@ -1,7 +1,6 @@
 """Every engine gives the in-memory result, and sends back only aggregates."""
 
 import datetime
-import warnings
 from functools import partial
 from types import SimpleNamespace
 
@@ -15,6 +14,7 @@ from distributed import Client, LocalCluster
 
 import eprofits
 from batch_sizes import use_batch_sizes
+from engines import SPARK
 from eprofits import Economics, evaluate
 from eprofits.data.infer._labelled_table import read_lazy_table
 from eprofits.io import _lazy_frames
@@ -24,44 +24,8 @@ from messages import refused
 from plans import assigned
 
 SCORES = ["good", "noisy"]
-SPARK = pytest.param("pyspark", marks=pytest.mark.spark)
 # Dask takes seconds to plan an evaluation. This is for one whose queries other tests put to it.
 DASK_IS_A_REPEAT = ["polars", "duckdb", pytest.param("dask", marks=pytest.mark.slow), SPARK]
-
-
-@pytest.fixture(scope="module", params=["polars", "duckdb", "dask", SPARK])
-def engine(request, tmp_path_factory):
-    """Turns a Polars frame into a lazy one of the engine, which reads it from Parquet parts."""
-
-    def stored(frame, parts=2):
-        folder = tmp_path_factory.mktemp("parts")
-        for place, part in enumerate(frame.iter_slices(len(frame) // parts + 1)):
-            part.write_parquet(folder / f"{place}.parquet")
-        return str(folder)
-
-    if request.param == "polars":
-        yield lambda frame, **more: pl.scan_parquet(stored(frame, **more))
-    elif request.param == "duckdb":
-        with duckdb.connect() as connection:
-            yield lambda frame, **more: connection.read_parquet(
-                f"{stored(frame, **more)}/*.parquet"
-            )
-    elif request.param == "dask":
-        # A cluster plans each query several times as slowly, so only one test starts one.
-        yield lambda frame, **more: dask.dataframe.read_parquet(stored(frame, **more))
-    else:
-        from pyspark.sql import SparkSession
-
-        session = SparkSession.builder.master("local[1]")
-        for key, value in {
-            "driver.host": "127.0.0.1",
-            "driver.bindAddress": "127.0.0.1",
-            "ui.enabled": "false",
-            "sql.shuffle.partitions": "1",
-        }.items():
-            session = session.config(f"spark.{key}", value)
-        with warnings.catch_warnings(action="ignore"), session.getOrCreate() as spark:
-            yield lambda frame, **more: spark.read.parquet(stored(frame, **more))
 
 
 def fetched(frame, by="customer_id"):

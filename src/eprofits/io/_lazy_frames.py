@@ -48,8 +48,27 @@ def fetch_in_parts(frame: Any, rows: int) -> Iterator[pl.DataFrame]:
     elif frame.implementation.is_dask():
         for partition in native.partitions:
             yield from collect(nw.from_native(partition)).iter_slices(rows)
+    elif frame.implementation.is_spark_like():
+        for part in _spark_batches(native):
+            yield from part.iter_slices(rows)
     else:
         yield from collect(frame).iter_slices(rows)
+
+
+def _spark_batches(native: Any) -> Iterator[pl.DataFrame]:
+    """Spark streams only rows, which is slow. So each of its Arrow batches travels as one cell."""
+
+    def pack(batches: Iterator[Any]) -> Iterator[Any]:  # it runs where eprofits may be missing
+        import pyarrow as pa
+
+        for batch in batches:
+            packed = pa.BufferOutputStream()
+            with pa.ipc.new_stream(packed, batch.schema) as writer:
+                writer.write_batch(batch)
+            yield pa.record_batch({"batch": [packed.getvalue().to_pybytes()]})
+
+    for row in native.mapInArrow(pack, "batch binary").toLocalIterator():
+        yield pl.read_ipc_stream(bytes(row.batch))
 
 
 def marks(frame: pl.DataFrame, rows: nw.Expr) -> Bools:
