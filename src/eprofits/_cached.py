@@ -1,31 +1,48 @@
 """What is worked out when it is first needed, and then kept: by an object, or by a command."""
 
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 _Value = TypeVar("_Value")
-_caches: ContextVar[dict[Hashable, dict[Any, Any]] | None] = ContextVar("caches", default=None)
+
+
+@dataclass(frozen=True)
+class _Kept:
+    caches: dict[Hashable, dict[Any, Any]] = field(default_factory=dict)
+    contexts: ExitStack = field(default_factory=ExitStack)
+
+
+_kept: ContextVar[_Kept | None] = ContextVar("kept", default=None)
 
 
 @contextmanager
-def caching() -> Iterator[None]:
-    """Keep each ``command_cache`` until the outermost of these blocks ends."""
-    caches = _caches.get()
-    token = _caches.set({} if caches is None else caches)
+def caching() -> Iterator[ExitStack]:
+    """Keep each ``command_cache`` until the outermost of these blocks ends.
+
+    The stack that it gives is closed then too, and so suits the files of what is cached.
+    """
+    kept = _kept.get()
+    if kept is not None:
+        yield kept.contexts
+        return
+    kept = _Kept()
+    token = _kept.set(kept)
     try:
-        yield
+        with kept.contexts:
+            yield kept.contexts
     finally:
-        _caches.reset(token)
+        _kept.reset(token)
 
 
 def command_cache(name: Hashable) -> dict[Any, Any]:
     """A dictionary that a command shares with those that are its steps. Outside one, it is new."""
-    caches = _caches.get()
-    if caches is None:
+    kept = _kept.get()
+    if kept is None:
         return {}
-    return caches.setdefault(name, {})
+    return kept.caches.setdefault(name, {})
 
 
 class cached(Generic[_Value]):

@@ -5,9 +5,11 @@ import json
 import re
 import shutil
 import sqlite3
+import tempfile
 import tomllib
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -27,6 +29,7 @@ from projects import (
 import eprofits
 from eprofits.api import _update
 from eprofits.cli import _interview
+from eprofits.data.events import _events
 from eprofits.project._file import DECLARED
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._commands import CompareSettings
@@ -289,6 +292,26 @@ def test_a_run_is_kept_until_it_is_old_or_no_longer_holds(july, monkeypatch):
     assert reason(5) is None
     assert "6 months old" in reason(6)
     assert "no longer held" in reason(1, "retrain")
+
+
+def test_an_update_reads_its_events_once_and_leaves_none_on_disk(empty, tmp_path, monkeypatch):
+    def export(day):
+        refresh(day)
+        logins = export_on(day).select("customer_id", date="start_date")
+        logins.write_csv("logins.csv")
+
+    export(JULY)
+    eprofits.init("subscriptions.csv", events="logins.csv", out="retention", as_of=JULY, **HOW)
+    eprofits.update("retention", as_of=JULY)
+    export(AUGUST)
+    read = Mock(wraps=_events.read_event_tables)
+    monkeypatch.setattr(_events, "read_event_tables", read)
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    updated = eprofits.update("retention", as_of=AUGUST)
+    assert updated.to_dict()["monitor"] is not None
+    assert read.call_count == 1
+    assert not any((tmp_path / "temporary").iterdir())
 
 
 def test_a_lost_ledger_is_noticed(july):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from eprofits import diagnostics
+from eprofits._cached import command_cache
 from eprofits._docstrings import documented
 from eprofits._records import Record
 from eprofits.api._output_guard import OutputGuard
@@ -46,7 +47,12 @@ def run_of(source: Any) -> "Run":
             code="not-a-run",
             hint="plan() takes the run first, and then the customers.",
         )
-    return load_run(local_path(source))
+    folder = local_path(source)
+    runs = command_cache(run_of)  # an update's monitor and plan open the same one
+    if folder not in runs:
+        runs[folder] = load_run(folder)
+    run: Run = runs[folder]
+    return run
 
 
 class HasBrief(Protocol):

@@ -103,6 +103,8 @@ class LearntOffers:
 
 def _lasting(rates: Floats, share: float) -> Floats:
     """Those who are kept only for a while count for little. Harm counts in full."""
+    if share == 1:
+        return rates
     return np.where(rates > 0, share * rates, rates)
 
 

@@ -2,7 +2,7 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from eprofits import _progress, diagnostics
+from eprofits._cached import caching, command_cache
 from eprofits._text import counted
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.events._columns import CellCodes, EventColumns, SchemaColumns
@@ -24,11 +25,13 @@ from eprofits.data.events._matching import (
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._dates import as_dates, holds_unix_times, times_of_day, without_times, zones
 from eprofits.io._named_tables import name_tables
+from eprofits.io._paths import is_path
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io._type_inference import trim
+from eprofits.io.database._sql_source import SqlSource
 
 # For each id header of the customers' table, the preferred one first: its "id" and "customer".
 CustomerKeys: TypeAlias = Mapping[str, pl.DataFrame]
@@ -65,6 +68,21 @@ class Events:
         return self.totals.features(rows, self.schema)
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """Tables of events, with all that decided how they were read."""
+
+    options: list[object]
+    keys: CustomerKeys
+    tables: list[Events]
+
+    def answers(self, options: list[object], keys: CustomerKeys) -> bool:
+        if options != self.options or list(keys) != list(self.keys):
+            return False
+        return all(ids.equals(self.keys[header]) for header, ids in keys.items())
+
+
+@contextmanager
 def read_events(
     given: Any,
     keys: CustomerKeys,
@@ -74,8 +92,11 @@ def read_events(
     decimal: str | None,
     date_order: str | None,
     sizes: BatchSizes = EVENT_BATCHES,
-) -> AbstractContextManager[list[Events]]:
-    """Read a table for each of the schemas, in their order. They last as long as the context."""
+) -> Iterator[list[Events]]:
+    """Read a table for each of the schemas, in their order.
+
+    They last until the command ends, so that an update's monitor and plan share one reading.
+    """
     sources = event_sources(given, keys, encoding=encoding, decimal=decimal, sizes=sizes)
 
     @cache
@@ -85,7 +106,19 @@ def read_events(
 
     paired = pair_with_schemas(list(sources), schemas, header_of)
     finders = {name: partial(SchemaColumns, schema) for name, schema in paired.items()}
-    return read_event_tables(sources, finders, keys, date_order)
+    places = tuple((name, _place(source.given)) for name, source in sources.items())
+    options: list[object] = [paired, encoding, decimal, date_order]
+    with caching() as files:
+        readings = command_cache(_Reading)
+        if places not in readings or not readings[places].answers(options, keys):
+            tables = files.enter_context(read_event_tables(sources, finders, keys, date_order))
+            readings[places] = _Reading(options, keys, tables)
+        yield readings[places].tables
+
+
+def _place(table: Any) -> Hashable:
+    """A frame has no name, so it is never taken for one that was read before."""
+    return table if is_path(table) or isinstance(table, SqlSource) else object()
 
 
 def event_sources(

@@ -101,23 +101,23 @@ class CustomerLookup:
         self.header = header
         pairs = customers.select(pl.col("id").cast(pl.String), pl.col("customer").cast(pl.UInt32))
         self._examples = _examples(pairs["id"])
-        self._exact = _sort_by_hash(pairs.drop_nulls().unique("id", keep="first"))
+        self._exact = _HashIndex(pairs.drop_nulls().unique("id", keep="first"))
 
     @property
     def customers(self) -> pl.Series:
         """The customer of each distinct id."""
-        return self._exact["customer"]
+        return self._exact.pairs["customer"]
 
     def look_up(self, cells: pl.Series) -> tuple[pl.Series, int]:
         """Each id's customer, or null; and how many matched only loosely."""
         ids = cells.cast(pl.String)
         if cells.dtype.is_float():
             ids = ids.str.strip_suffix(".0")
-        customers = _search(ids, self._exact)
+        customers = self._exact.search(ids)
         unmatched = customers.is_null().arg_true()
         if unmatched.is_empty():
             return customers, 0
-        loosely = _search(self._spelling.keys(ids.gather(unmatched)), self._by_key)
+        loosely = self._by_key.search(self._spelling.keys(ids.gather(unmatched)))
         return customers.scatter(unmatched, loosely), loosely.count()
 
     def mismatch_error(self, cells: pl.Series) -> InputError:
@@ -131,32 +131,45 @@ class CustomerLookup:
 
     @cached_property
     def _spelling(self) -> IdSpelling:
-        return IdSpelling.of([self._exact["id"]])
+        return IdSpelling.of([self._exact.pairs["id"]])
 
     @cached_property
-    def _by_key(self) -> pl.DataFrame:
-        keys = self._spelling.keys(self._exact["id"])
-        return _sort_by_hash(self._exact.select(keys, "customer"))
+    def _by_key(self) -> "_HashIndex":
+        keys = self._spelling.keys(self._exact.pairs["id"])
+        return _HashIndex(self._exact.pairs.select(keys, "customer"))
 
 
 def _examples(ids: pl.Series) -> str:
     return listing(ids.drop_nulls().head(1000).unique(maintain_order=True).head(3))
 
 
-def _sort_by_hash(pairs: pl.DataFrame) -> pl.DataFrame:
-    return pairs.with_columns(hash=pl.col("id").hash()).sort("hash").rechunk()
+class _HashIndex:
+    """The customers by their ids. A join would index them all again for each batch."""
 
+    def __init__(self, pairs: pl.DataFrame) -> None:
+        """``pairs`` has an "id" and its "customer" in each row."""
+        rows = pairs.with_columns(hash=pl.col("id").hash()).sort("hash").rechunk()
+        self.pairs = rows.drop("hash")
+        self._hashes = rows["hash"].to_numpy()
+        # The first bits of a hash lead to within a step or two of its place among the sorted ones.
+        bits = len(rows).bit_length() + 1
+        self._shift = np.uint64(64 - bits)
+        firsts = np.arange(2**bits, dtype=np.uint64) << self._shift
+        self._starts = self._hashes[:-1].searchsorted(firsts).astype(np.uint32)
 
-def _search(ids: pl.Series, index: pl.DataFrame) -> pl.Series:
-    """Search sorted hashes, because a join would index all the customers again for each batch."""
-    if index.is_empty():
-        return index["customer"].clear(len(ids))
-    hashes = ids.hash().to_numpy()
-    order = np.argsort(hashes)
-    places = np.empty(len(ids), np.int64)
-    places[order] = index["hash"].to_numpy()[:-1].searchsorted(hashes[order])
-    nearest = index.select("id", "customer")[places]
-    return nearest["customer"].set(nearest["id"].ne_missing(ids), None)
+    def search(self, ids: pl.Series) -> pl.Series:
+        """Each id's customer, or null."""
+        if self.pairs.is_empty():
+            return self.pairs["customer"].clear(len(ids))
+        hashes = ids.hash().to_numpy()
+        places = self._starts[hashes >> self._shift]
+        behind = np.flatnonzero(self._hashes[places] < hashes)
+        while len(behind):
+            behind = behind[places[behind] < len(self._hashes) - 1]
+            places[behind] += 1
+            behind = behind[self._hashes[places[behind]] < hashes[behind]]
+        nearest = self.pairs[places]
+        return nearest["customer"].set(nearest["id"].ne_missing(ids), None)
 
 
 def is_event_id(header: str, table: str) -> bool:

@@ -65,7 +65,7 @@ class Records:
         keys = {}
         for name in [self.id_column, *other_id_columns(self.source, self.id_column)]:
             ids = unescape_ids(self.column(name)).alias("id")
-            pairs = self.frame.select(ids, "customer").drop_nulls().unique()
+            pairs = self.frame.select(ids, "customer").drop_nulls().unique(maintain_order=True)
             if pairs["id"].is_unique().all():
                 keys[name] = pairs
         return keys
