@@ -8,10 +8,7 @@ The files are kept in FOLDER, and used again if they are there.
 """
 
 import argparse
-import os
-import resource
 import shutil
-import subprocess
 import sys
 import warnings
 from collections import defaultdict
@@ -19,8 +16,8 @@ from pathlib import Path
 
 from eprofits import Economics, Offer, compare, plan
 from eprofits.datasets._reacting_business import HORIZON, VOUCHER, ReactingBusiness
+from processes import SOURCE, command
 
-SOURCE = Path(__file__).parents[1] / "src"
 CAMPAIGNS = 10  # in the long ledger. The others have one.
 EXPORT = "subscriptions.csv --events usage.csv"
 TERMS = "--margin 0.5 --offer voucher:cost=20,contact_cost=3,accept_rate=0.3"
@@ -37,18 +34,7 @@ COMMANDS = {
 def cpu_seconds(source, line, folder):
     """Run a command on the folder's export, and count its worker processes too."""
     day = (folder / "day.txt").read_text()
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    finished = subprocess.run(
-        [sys.executable, "-m", "eprofits", *line.split(), "--as-of", day],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(source)},
-        capture_output=True,
-        text=True,
-    )
-    if finished.returncode not in (0, 3):  # 3 is monitor's "retrain"
-        sys.exit(f"{line} failed:\n{finished.stderr}")
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    seconds = command(*line.split(), "--as-of", day, source=source, folder=folder).cpu_seconds
     print(f"{seconds:5.1f} s  {line}", file=sys.stderr)
     return seconds
 

@@ -1,7 +1,6 @@
 """Forecasts from histories and from labelled tables, against the truth of simulated businesses.
 
-    python benchmarks/histories.py forecasts [--seeds 3] [--worlds monthly,seasons]
-    python benchmarks/histories.py scale
+    python benchmarks/histories.py [--seeds 3] [--worlds monthly,seasons]
 
 The hazard model and the event features are set beside their peers in hazard.py and
 event_features.py.
@@ -9,16 +8,11 @@ event_features.py.
 
 import argparse
 import json
-import resource
-import subprocess
 import sys
 import time
 import warnings
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-import numpy as np
 import polars as pl
 from joblib import Parallel, delayed
 
@@ -106,62 +100,11 @@ def summarise(rows):
         print(f"| {world} | {shape} | {' | '.join(map(spread, ratios))} | {covered} |")
 
 
-def write_large(folder, customers, events):
-    """Customers who joined over three years, and their logins in order of time."""
-    rng, days = np.random.default_rng(0), 3 * 365
-    start = rng.integers(0, days, customers)
-    end = start + rng.geometric(0.001, customers)
-    ids = pl.select(pl.format("C{}", pl.int_range(customers))).to_series()
-    first = np.datetime64("2023-01-01")
-    pl.DataFrame(
-        {
-            "customer_id": ids,
-            "start_date": first + start,
-            "end_date": pl.Series(first + end).set(pl.Series(end >= days), None),
-            "plan": rng.choice(["Basic", "Plus", "Premium"], customers),
-            "monthly_revenue": rng.lognormal(4, 0.5, customers).round(2),
-        }
-    ).write_parquet(folder / "subscriptions.parquet")
-    (folder / "logins").mkdir()
-    shares = np.array([((start <= day) & (day <= end)).sum() for day in range(days)])
-    for part, chunk in enumerate(np.array_split(np.arange(days), 20)):
-        frames = []
-        for day in chunk:
-            there = np.flatnonzero((start <= day) & (day <= end))
-            who = rng.choice(there, round(events * shares[day] / shares.sum()))
-            at = first + day + rng.integers(0, 86_400_000, len(who)).astype("timedelta64[ms]")
-            frames.append(pl.DataFrame({"customer_id": ids.gather(who), "timestamp": at}))
-        pl.concat(frames).write_parquet(folder / "logins" / f"{part}.parquet")
-
-
-def scale(given):
-    """The command in a process of its own. Sizes ascend, as the peak memory is that of all."""
-    print("| Customers | Events | Rows | Seconds | Peak memory |\n|---|---|---|---|---|")
-    for customers, events in (
-        (100_000, 5_000_000),
-        (1_000_000, 5_000_000),
-        (1_000_000, 50_000_000),
-    ):
-        with TemporaryDirectory() as name:
-            write_large(folder := Path(name), customers, events)
-            command = [sys.executable, "-m", "eprofits", "prepare", "subscriptions.parquet"]
-            command += ["--events", "logins", "--out", "table.parquet", "--json"]
-            start = time.perf_counter()
-            done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-            seconds, rows = time.perf_counter() - start, json.loads(done.stdout)["rows"]
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-        print(
-            f"| {customers:,} | {events:,} | {rows:,} | {seconds:.0f} | {peak:.1f} GB |", flush=True
-        )
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["forecasts", "scale"])
     parser.add_argument("--worlds", default=",".join(WORLDS))
     parser.add_argument("--shapes", default=",".join(SHAPES))
     parser.add_argument("--models")
     for name, default in (("customers", 20_000), ("seeds", 3), ("first-seed", 0), ("jobs", 2)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    given = parser.parse_args()
-    {"forecasts": forecasts, "scale": scale}[given.what](given)
+    forecasts(parser.parse_args())

@@ -8,11 +8,10 @@ agree on every month's movements.
 """
 
 import json
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
+
+from processes import command, measure
 
 AS_OF = "2024-12-31"
 MONTHS = 48
@@ -102,37 +101,24 @@ def run_query(path):
     print(json.dumps({"months": [dict(zip(MOVEMENTS, row, strict=True)) for row in rows]}))
 
 
-def measure(*arguments):
-    """The printed months, the seconds, and the peak memory in GB, of one process."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    )
-    printed = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments} failed.")
-    return json.loads(printed)["months"], time.perf_counter() - began, usage.ru_maxrss / 1e6
-
-
 def main(folder, invoices=10_000_000):
     folder = Path(folder)
     folder.mkdir(exist_ok=True)
     if not (folder / f"invoices-{invoices}.csv").exists():
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        subprocess.check_call([sys.executable, __file__, "write", folder, str(invoices)])
+        write_invoices(folder, invoices)
     for suffix in ("parquet", "csv"):
         path = folder / f"invoices-{invoices}.{suffix}"
         theirs, ours = [], []
         for _ in range(2):
             theirs.append(measure(__file__, "query", path))
-            ours.append(measure("-m", "eprofits", "overview", path, "--as-of", AS_OF, "--json"))
-        for expected, found in zip(theirs[0][0], ours[0][0], strict=True):
+            ours.append(command("overview", path, "--as-of", AS_OF, "--json"))
+        months = [json.loads(runs[0].output)["months"] for runs in (theirs, ours)]
+        for expected, found in zip(*months, strict=True):
             for name in MOVEMENTS:
                 if abs((expected[name] or 0) - found[name]) > 0.01:
                     raise SystemExit(f"They differ in {found['month']}: {expected} and {found}.")
-        seconds = [min(run[1] for run in runs) for runs in (ours, theirs)]
-        memory = [max(run[2] for run in runs) for runs in (ours, theirs)]
+        seconds = [min(run.seconds for run in runs) for runs in (ours, theirs)]
+        memory = [max(run.gigabytes for run in runs) for runs in (ours, theirs)]
         print(f"{suffix}: overview takes {seconds[0] / seconds[1]:.1f} times as long as the query.")
         for name, time_taken, peak in zip(("overview", "query"), seconds, memory, strict=True):
             print(f"  {name}: {time_taken:.1f} s, {peak:.2f} GB")
@@ -141,7 +127,5 @@ def main(folder, invoices=10_000_000):
 if __name__ == "__main__":
     if sys.argv[1] == "query":
         run_query(sys.argv[2])
-    elif sys.argv[1] == "write":
-        write_invoices(Path(sys.argv[2]), int(sys.argv[3]))
     else:
         main(sys.argv[1], *map(int, sys.argv[2:]))

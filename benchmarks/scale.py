@@ -9,22 +9,18 @@ a process of its own.
 
 import argparse
 import json
-import os
 import shutil
-import subprocess
-import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
 from polars.testing import assert_frame_equal
 
-OURS = Path(__file__).parents[1] / "src"
+from processes import SOURCE, measure
+
 PART = 1_000_000
-COMMAND = [sys.executable, "-m", "eprofits"]
+COMMAND = ["-m", "eprofits"]
 
 
 def part(seed):
@@ -76,27 +72,10 @@ def totals(folder):
     print(json.dumps([min(each) for each in found.values()]))
 
 
-def run(*command, source=OURS):
-    """Return the output, the seconds, and the peak GB of the process and its workers together."""
-    start, peak, pipes = (
-        time.perf_counter(),
-        0,
-        dict.fromkeys(["stdout", "stderr"], subprocess.PIPE),
-    )
-    process = psutil.Popen(
-        [*map(str, command)], env=os.environ | {"PYTHONPATH": str(source)}, **pipes
-    )
-    while True:
-        try:
-            out, err = process.communicate(timeout=0.1)
-            break
-        except subprocess.TimeoutExpired:
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-    if process.returncode:
-        sys.exit(err.decode())
-    return json.loads(out), time.perf_counter() - start, peak / 1e9
+def run(*arguments, source=SOURCE):
+    """Return the JSON that Python printed, the seconds, and the peak memory in GB."""
+    measured = measure(*arguments, source=source)
+    return json.loads(measured.output), measured.seconds, measured.gigabytes
 
 
 def evaluate(root, millions):
@@ -107,9 +86,7 @@ def evaluate(root, millions):
         for seed in range(size):
             if not (path := folder / f"{seed}.parquet").exists():
                 part(seed).write_parquet(path)
-        ((peer, expected), (ours, total)), _, memory = run(
-            sys.executable, __file__, folder, "totals"
-        )
+        ((peer, expected), (ours, total)), _, memory = run(__file__, folder, "totals")
         flags = ["--score", "score", "--out", root / "run", "--force", "--json"]
         found, seconds, peak = run(*COMMAND, "evaluate", folder, *flags)
         np.testing.assert_allclose([total, found["models"][0]["e_profits"]], expected, rtol=1e-9)
@@ -126,7 +103,7 @@ def wide(seed):
     return table.with_columns(**numbers, **levels)
 
 
-def afresh(folder, table, *flags, source=OURS):
+def afresh(folder, table, *flags, source=SOURCE):
     """Compare with no stored fits to reuse."""
     shutil.rmtree(folder, ignore_errors=True)
     flags = ("--accept-rate", 1, *flags)  # so that a plan from it has a long list
@@ -199,7 +176,7 @@ def main():
     parser.add_argument("--earlier", type=Path)
     parser.add_argument("--table", type=Path)
     given = parser.parse_args()
-    versions = ({"earlier": given.earlier} if given.earlier else {}) | {"now": OURS}
+    versions = ({"earlier": given.earlier} if given.earlier else {}) | {"now": SOURCE}
     given.folder.mkdir(exist_ok=True)
     if given.job == "evaluate":
         evaluate(given.folder, given.millions or [10, 100])
