@@ -237,7 +237,7 @@ def with_offer(programme, *, profit, contacted, forecast, source="audits"):
         expected_profit=expected,
         offers=[ListedOffer("call", contacted, expected)],
         accept_rates=[BelievedRate("call", source, 0.1, -0.1, 0.3)],
-        offer_forecasts=[OfferForecast("call", 0.1, *forecast)] if contacted else [],
+        offer_forecasts=[OfferForecast("call", 0.18, *forecast)] if contacted else [],
     )
     measured = replace(programme.audit.record.together, incremental_profit=profit)
     return with_result(replace(programme, plan=plan), profit, offers=[Named("call", measured)])
@@ -301,6 +301,11 @@ def test_the_advice_on_an_offer(project, profit, contacted, forecast, advice, ac
     assert ("say to stop" in pages[Place.LIST]) == (action == "Stop 'call'")
     for place in (Place.HOME, Place.OFFERS):
         assert re.findall(r'class="decision[^>]*>([^<]+)', pages[place]) == [advice]
+
+
+def test_the_home_page_gives_an_offers_rate_among_those_who_get_it(project):
+    programme = with_offer(project.programme, profit=UNCLEAR, contacted=90, forecast=(100, 900))
+    assert "should keep about 18%" in site_pages(programme)[Place.HOME]
 
 
 @pytest.mark.parametrize("profit", [PAYS, UNCLEAR, LOSES])

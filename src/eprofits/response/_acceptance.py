@@ -132,10 +132,10 @@ class Acceptance:
                 f"the contacted {_WHO} {_ACCEPT}, where published trials suggest about "
                 f"{percent(PRIOR_RATE)}."
             )
-        return (
-            f"The acceptance rate {_ORIGINS[belief.source]}. These figures assume that "
-            f"{percent(belief.mean)} of the contacted {_WHO} {_ACCEPT}."
-        )
+        origin = f"The acceptance rate {_ORIGINS[belief.source]}. These figures assume that"
+        if belief.mean < 0:
+            return f"{origin} a contact raises the chance of leaving by {percent(-belief.mean)}."
+        return f"{origin} {percent(belief.mean)} of the contacted {_WHO} {_ACCEPT}."
 
     @property
     def _break_even_sentences(self) -> list[str]:

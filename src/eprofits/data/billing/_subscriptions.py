@@ -189,8 +189,8 @@ def _renew_current_subscriptions(rows: pl.DataFrame, reading: Reading) -> pl.Dat
         header = reading.roles.get("label") or reading.billing.columns["status"]
         diagnostics.warn(
             "assumed-renewed",
-            f"{header!r} says that {counted(outlived, 'subscription')} with a past end date are "
-            "still active. They are assumed to have been renewed, and count as still running.",
+            f"{header!r} marks {counted(outlived, 'subscription')} with a past end date as still "
+            "active. Each is assumed to have been renewed, and counts as still running.",
         )
     return rows.with_columns(
         stated_end=pl.when(~_IS_OPEN).then(_END),

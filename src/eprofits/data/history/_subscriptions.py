@@ -263,10 +263,9 @@ class Subscriptions(Timeline):
         if late:
             diagnostics.warn(
                 "early-churn-missing",
-                f"Nearly nobody left before {month_name(first + late)}, although there were "
-                "customers. The export probably omits those who had left by then, which would make "
-                "churn look too low. The history is therefore used only from that month on, and "
-                "earlier customers keep the tenure that they had reached.",
+                f"The export seems to omit those who left before {month_name(first + late)}, so "
+                "churn is learnt only from that month on. Nearly nobody left before it, although "
+                "there were customers. Earlier customers keep the tenure that they had reached.",
             )
         past = self.cutoffs[:-1].filter(pl.col("month") >= first + late)
         timeline = replace(self, cutoffs=past.vstack(self.cutoffs[-1]))

@@ -235,9 +235,10 @@ def _in_brief(offer: OfferStanding) -> str:
         return f"{who}."
     if belief.works_better_where:
         return f"{who}, and works best where {joined(belief.works_better_where)}."
-    if float(belief.rate) <= 0:
+    if offer.forecast is None or offer.forecast.accept_rate <= 0:
         return f"{who}."
-    return f"{who}, and keeps about {SHARE(belief.rate)} of those who would leave."
+    rate = SHARE(offer.forecast.accept_rate)
+    return f"{who}, and should keep about {rate} of those among them who would leave."
 
 
 # What is wrong
