@@ -53,3 +53,16 @@ def test_contracts_that_are_agreed_ahead_do_not_make_a_fresh_export_a_later_one(
         mrr=30,
     )
     assert overview(rows, as_of=today).customers["state"].eq("notice").sum() == 10
+
+
+def test_subscriptions_that_came_and_went_show_a_later_export_without_new_customers():
+    customer = pl.int_range(60)
+    first = pl.select(
+        customer_id=customer, start_date=date(2024, 1, 1) + pl.duration(days=customer)
+    )
+    first = first.with_columns(end_date=pl.when(customer < 12).then(date(2024, 7, 5)))
+    again = first.head(12).with_columns(start_date=date(2024, 8, 1), end_date=date(2024, 9, 9))
+    status = pl.when(pl.col("end_date").is_null()).then(pl.lit("active"))
+    rows = pl.concat([first, again]).with_columns(status=status.fill_null("cancelled"), mrr=30)
+    states = overview(rows, as_of="2024-06-30").customers["state"]
+    assert states.to_list() == ["paying"] * 60

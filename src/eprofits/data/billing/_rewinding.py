@@ -14,7 +14,8 @@ from eprofits.data.billing._statuses import ENDED, STATUS, Status, has_status
 
 _START = pl.col("start")
 _END = pl.col("end")
-_SHORTEST_SPAN = 28  # days over which sign-ups can show that the export is later
+_HAS_ENDED = has_status(*ENDED) | pl.col("flagged")
+_SHORTEST_SPAN = 28  # days. In an export that is less late, most undated states held already.
 _FEWEST_SIGN_UPS = 10
 _USUAL_PACE = 0.5  # of that in as many days before
 _SOME_HAVE_TERMS = 0.25  # the share of running subscriptions with an end, which notices stay below
@@ -28,7 +29,7 @@ def rewind(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         return rows
     diagnostics.warn(
         "export-rewound",
-        f"Customers go on joining until {date_of(exported)}, so the export is later than "
+        f"Subscriptions go on starting until {date_of(exported)}, so the export is later than "
         f"{date_of(as_of)}. It is read as it stood on that day: later sign-ups, ends and renewals "
         "are ignored, and so is any notice or failed payment that has no date.",
     )
@@ -42,7 +43,7 @@ def rewind(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     was_requested = (pl.col("cancel_request") <= as_of).fill_null(False)
     is_overtaken = (as_of < _END) & ~was_requested
     # Without an end, such a status is dated by the other columns, or its row is left out.
-    is_overtaken &= (_END < NEVER) | ~(has_status(*ENDED) | pl.col("flagged"))
+    is_overtaken &= (_END < NEVER) | ~_HAS_ENDED
     has_later_status = is_overtaken & has_status(Status.NOTICE, Status.PAST_DUE, *ENDED)
     no_day = pl.lit(None, pl.Int32)
 
@@ -67,16 +68,18 @@ def _covers(day: int) -> pl.Expr:
 
 
 def _later_day_of_export(rows: pl.DataFrame, as_of: int) -> int | None:
-    """The last day of sign-ups, if they go on at their usual pace for weeks after ``as_of``.
+    """The last day of sign-ups, if they show that the export is weeks later than ``as_of``.
 
     Days that are still to come show nothing, as contracts may be agreed ahead.
     """
-    if not (rows["signed_up"] >= as_of + _SHORTEST_SPAN).any():
-        return None
-    joined = rows.group_by("customer").agg(pl.col("signed_up").min())["signed_up"].drop_nulls()
-    last_day = last_usual_date(joined, today())
+    last_day = last_usual_date(rows["signed_up"].drop_nulls(), today())
     if last_day is None or last_day < as_of + _SHORTEST_SPAN:
         return None
+    came_and_went = rows.filter(
+        pl.col("signed_up") > as_of, _HAS_ENDED, _START < _END, today() >= _END
+    )
+    joined = rows.group_by("customer").agg(pl.col("signed_up").min())["signed_up"]
     before = joined.is_between(2 * as_of - last_day + 1, as_of).sum()
     after = joined.is_between(as_of + 1, last_day).sum()
-    return last_day if after >= max(_FEWEST_SIGN_UPS, _USUAL_PACE * before) else None
+    go_on_joining = after >= max(_FEWEST_SIGN_UPS, _USUAL_PACE * before)
+    return last_day if go_on_joining or len(came_and_went) >= _FEWEST_SIGN_UPS else None
