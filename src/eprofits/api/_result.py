@@ -50,8 +50,11 @@ def run_of(source: Any) -> "Run":
     folder = local_path(source)
     runs = command_cache(run_of)  # an update's monitor and plan open the same one
     if folder not in runs:
-        runs[folder] = load_run(folder)
-    run: Run = runs[folder]
+        with diagnostics.capture() as warnings:
+            runs[folder] = load_run(folder), warnings
+    run: Run
+    run, warnings = runs[folder]
+    diagnostics.emit(*warnings)
     return run
 
 

@@ -48,7 +48,7 @@ def fetch_in_parts(frame: Any, rows: int) -> Iterator[pl.DataFrame]:
     elif frame.implementation.is_dask():
         for partition in native.partitions:
             yield from collect(nw.from_native(partition)).iter_slices(rows)
-    elif frame.implementation.is_spark_like():
+    elif frame.implementation.is_pyspark() or frame.implementation.is_pyspark_connect():
         for part in _spark_batches(native):
             yield from part.iter_slices(rows)
     else:

@@ -108,7 +108,7 @@ def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Pos
     while True:
         precision, pull = _normal_likelihood(design, trials, prior_mean, prior_spread)
         log_odds = _log_odds_of_gross_error(precision, pull, prior_mean, prior_spread)[:size]
-        if log_odds.max() <= 0:
+        if not (log_odds > 0).any():
             break
         prior_spread[log_odds.argmax()] = _GROSS_ERROR
 

@@ -94,6 +94,7 @@ class Periods:
     terms: pl.DataFrame = field(default_factory=TERMS.to_frame)
     notices: pl.DataFrame = field(default_factory=NOTICES.to_frame)
     arrears: Arrears | None = None  # of an export of charges
+    left_later: Sequence[int] | None = None  # customers, if the export is from a later day
 
 
 def with_absent_columns(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """The paid periods of subscriptions, of their versions, and of changes of plan."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -28,7 +30,7 @@ from eprofits.data.billing._periods import (
     merge_unchanged,
     state,
 )
-from eprofits.data.billing._rewinding import rewind
+from eprofits.data.billing._rewinding import later_day_of_export, later_leavers, rewind
 from eprofits.data.billing._statuses import (
     ENDED,
     NOT_PAYING,
@@ -59,9 +61,9 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
         cells = reading.source[reading.billing.columns["status"]]
         require_known_statuses(cells.gather(unexplained), " with no end date")
     rows = _with_days_of_signing(rows, reading)
-    rows = rewind(rows, reading)
     rows = _keep_signed_renewals(rows)
     rows = _renew_current_subscriptions(rows, reading)
+    rows, left_later = _as_on_the_given_day(rows, reading)
     signed_up = pl.min_horizontal("signed_up", "trial_start")
     is_to_come = has_status(Status.NOTICE)  # so such an end cannot be the day of the export
     dated, as_of = find_export_day(
@@ -74,7 +76,7 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
     )
     rows = rows.with_columns(end=pl.when(is_to_come).then(_END).otherwise(dated["end"]))
     rows = _drop_undated_churners(_date_departures(rows, as_of), reading)
-    return _paid_periods(rows, reading, as_of)
+    return replace(_paid_periods(rows, reading, as_of), left_later=left_later)
 
 
 def from_plan_changes(rows: pl.DataFrame, reading: Reading) -> Periods:
@@ -196,6 +198,19 @@ def _renew_current_subscriptions(rows: pl.DataFrame, reading: Reading) -> pl.Dat
         stated_end=pl.when(~_IS_OPEN).then(_END),
         end=pl.when(is_current).then(NEVER).otherwise(_END),
     )
+
+
+def _as_on_the_given_day(
+    rows: pl.DataFrame, reading: Reading
+) -> tuple[pl.DataFrame, list[int] | None]:
+    """Rewind an export that is from a later day, and then also say who left in between."""
+    as_of = reading.as_of
+    exported = None if as_of is None else later_day_of_export(rows, as_of)
+    if as_of is None or exported is None:
+        return rows, None
+    rows = _date_departures(rows, exported)
+    rewound = rewind(rows, as_of, exported, grace=reading.grace or 0)
+    return rewound, later_leavers(rows, as_of, exported)
 
 
 def _date_departures(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:

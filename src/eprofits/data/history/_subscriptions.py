@@ -149,7 +149,8 @@ class Subscriptions(Timeline):
             spells=spells,
             cutoffs=_monthly_cutoffs(first_month, as_of),
             known=month_of(as_of + 1 - unsure_days),
-            records=running.select(
+            # A column that gives away those who left later must not seem to say nothing.
+            records=running.filter(~pl.col("customer").is_in(periods.left_later or [])).select(
                 "row",
                 "start",
                 _END.clip(None, as_of),
@@ -164,6 +165,7 @@ class Subscriptions(Timeline):
             terms=periods.terms,
             notices=periods.notices,
             arrears=periods.arrears,
+            is_rewound=periods.left_later is not None,
         )
         return timeline._within_recorded_months(first_month)
 

@@ -52,7 +52,7 @@ def summarise_history(
         known_until=timeline.departures_known_until,
         last_record=last_record,
         last_departures=_last_usual_departures(departures, as_of),
-        later_ends=len(timeline.later_ends),
+        later_ends=None if timeline.is_rewound else len(timeline.later_ends),
     )
     faults = list(timeline.faults)
     if records.as_of is not None and _is_silent(record_days, counts, last_record, records.as_of):

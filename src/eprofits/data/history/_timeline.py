@@ -40,6 +40,8 @@ class Timeline(ABC):
     on_trial: Sequence[int] = field(default=(), kw_only=True)
     # Of an export of charges, whose past cut-offs cannot show who was past due.
     arrears: Arrears | None = field(default=None, kw_only=True)
+    # Whether the export is from a later day, and so does not show what was then dated ahead.
+    is_rewound: bool = field(default=False, kw_only=True)
 
     @property
     @abstractmethod
