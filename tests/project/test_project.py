@@ -155,6 +155,23 @@ def test_a_database_holds_the_export_and_the_ledger_and_its_password_is_not_kept
     assert [path for path in files if url.password.encode() in path.read_bytes()] == []
 
 
+@pytest.mark.slow
+def test_a_password_that_is_typed_into_the_file_is_copied_nowhere(empty, empty_postgres):
+    import sqlalchemy as sa
+
+    url = sa.make_url(empty_postgres)
+    engine = sa.create_engine(url.set(drivername="postgresql+psycopg"), poolclass=sa.NullPool)
+    logins = export_on(JULY).select("customer_id", date="start_date")
+    logins.to_pandas().to_sql("logins", engine, index=False)
+    logins.write_csv("logins.csv")
+    refresh(JULY)
+    eprofits.init("subscriptions.csv", events="logins.csv", out="retention", as_of=JULY, **HOW)
+    edit("../logins.csv", f"{empty_postgres}#logins")
+    assert eprofits.update("retention", as_of=JULY).new_list
+    files = [path for path in Path().rglob("*") if path.is_file()]
+    assert [path for path in files if url.password.encode() in path.read_bytes()] == [FILE]
+
+
 @pytest.mark.parametrize(
     ("line", "code"),
     [

@@ -28,7 +28,7 @@ from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.data._calendar import month_name
 from eprofits.diagnostics import InputError
-from eprofits.io._paths import local_path
+from eprofits.io._paths import local_path, without_password
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import ANNOUNCED, Ledger
 from eprofits.project._file import DECLARED, ECONOMICS, FILE, as_arguments, read_settings
@@ -255,7 +255,16 @@ def _training_settings(project: _Project) -> dict[str, Any]:
     taken = {*ECONOMICS, *(field.name for field, _ in options(CompareSettings))}
     bearing = [name for name in DECLARED if name in taken and name not in _NO_BEARING_ON_TRAINING]
     settings = {name: project.written[name] for name in bearing if name in project.written}
-    return dict(json.loads(json.dumps(settings, default=str)))
+    return dict(_for_the_record(json.loads(json.dumps(settings, default=str))))
+
+
+def _for_the_record(setting: Any) -> Any:
+    """A password that was typed into the project's file stays there, and may change freely."""
+    if isinstance(setting, dict):
+        return {name: _for_the_record(part) for name, part in setting.items()}
+    if isinstance(setting, list):
+        return [_for_the_record(part) for part in setting]
+    return without_password(setting) if isinstance(setting, str) else setting
 
 
 def _reason_to_train(
