@@ -55,7 +55,8 @@ def forecast(world, shape, seed, customers, models):
     # The doubt about the acceptance rate is wide enough to hide any other error, so leave it out.
     with patch.object(RateBelief, "interval", lambda _, rate: (rate, rate)):
         chosen = plan(study, today, offers=VOUCHER, **given)
-    found, gain = chosen.to_dict(), worlds.true_gain(business)
+    found = chosen.to_dict()
+    gain = worlds.true_gain(business)
     true = gain[business.active.is_in(chosen.contacts["customer_id"].implode()).to_numpy()].sum()
     low, high = found["expected_profit_interval"] or (None, None)
     return {

@@ -39,7 +39,8 @@ def over_splits(path):
 def untuned(table):
     """The held-out profit of one uncalibrated model's probabilities, under each rule."""
     settings = split_and_economics(table)
-    X, y = table.drop("Churn"), table["Churn"].to_numpy()
+    X = table.drop("Churn")
+    y = table["Churn"].to_numpy()
     train, test = next(settings["holdout"].split(table))
     economics = settings["economics"].fit(X[train], y[train])
     model = GradientBoostingClassifier(random_state=SEED).fit(X[train], y[train])

@@ -45,7 +45,9 @@ def business(customers, seed):
         first = joined + earliest + rng.geometric(0.03, customers)
         return month - first[:, None]
 
-    quiet, dearer, complaining = since_episode(0), since_episode(3), since_episode(0)
+    quiet = since_episode(0)
+    dearer = since_episode(3)
+    complaining = since_episode(0)
     is_silent = (quiet >= 0) & (quiet < 8)
     is_complaining = (complaining >= 0) & (complaining < 5)
     renews = is_yearly[:, None] & (tenure > 0) & (tenure % 12 == 0)

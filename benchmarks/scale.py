@@ -25,7 +25,8 @@ COMMAND = ["-m", "eprofits"]
 
 def part(seed):
     rng = np.random.default_rng(seed)
-    tenure, usage = rng.integers(1, 73, PART), rng.normal(size=PART)
+    tenure = rng.integers(1, 73, PART)
+    usage = rng.normal(size=PART)
     risk = 1 / (1 + np.exp(0.03 * tenure + usage + rng.normal(size=PART)))
     columns = {
         "customer_id": seed * PART + np.arange(PART),
@@ -67,7 +68,8 @@ def totals(folder):
     """Each side's total and best time, with the calls alternating."""
     found = {by_hand: [], with_economics: []}
     for work in [*found] * 3:
-        start, total = time.perf_counter(), work(folder)
+        start = time.perf_counter()
+        total = work(folder)
         found[work].append((time.perf_counter() - start, total))
     print(json.dumps([min(each) for each in found.values()]))
 
@@ -97,7 +99,8 @@ def evaluate(root, millions):
 
 def wide(seed):
     """A million customers with 30 columns, five of them text."""
-    rng, table = np.random.default_rng(seed), part(seed).drop("score")
+    rng = np.random.default_rng(seed)
+    table = part(seed).drop("score")
     numbers = {f"x{n}": rng.normal(table["churned"] * 0.03 * (n % 5)).round(3) for n in range(20)}
     levels = {f"t{n}": pl.Series(list("abcdef")).gather(rng.integers(0, 6, PART)) for n in range(4)}
     return table.with_columns(**numbers, **levels)

@@ -169,7 +169,8 @@ def test_the_control_group_is_seeded_and_uses_no_budget():
 
 
 def test_the_detectable_effect_is_detected_four_times_in_five():
-    choice, rng = best_list(20_000, 5000, 0.25), np.random.default_rng(0)
+    choice = best_list(20_000, 5000, 0.25)
+    rng = np.random.default_rng(0)
     risk, fall = choice.amounts.risk.mean(), choice.summary.detectable_effect
     sizes = np.array([choice.summary.control, choice.summary.contacted])
     rates = rng.binomial(sizes, [risk, risk - fall], (5000, 2)) / sizes

@@ -52,7 +52,8 @@ def assert_same(chosen, expected):
     held = pl.DataFrame(chosen.control_group)
     assert_frame_equal(held, expected.control_group, rel_tol=1e-9)
     assert chosen.warnings == expected.warnings
-    ours, theirs = chosen.to_dict(), expected.to_dict()
+    ours = chosen.to_dict()
+    theirs = expected.to_dict()
     for key in ("by_budget", "offers", "mean_clv_by_retention"):
         assert ours.pop(key) == [pytest.approx(row) for row in theirs.pop(key)]
     for key, value in theirs.items():

@@ -13,7 +13,8 @@ from eprofits import Economics, InputError, Offer, audit, check, evaluate, plan
 from eprofits.economics._time_units import months_in, months_in_name
 from messages import codes, refused, warning
 
-TODAY, ROW = datetime.date(2024, 12, 31), pl.int_range(pl.len())
+TODAY = datetime.date(2024, 12, 31)
+ROW = pl.int_range(pl.len())
 LEFT = pl.col("churned") == "Yes"
 
 
@@ -189,7 +190,8 @@ def test_an_assumed_unit_that_the_values_contradict(customers, factor, unit):
 
 
 def test_numbers_that_only_name_customers_are_no_features(customers):
-    rng, size = np.random.default_rng(0), len(customers)
+    rng = np.random.default_rng(0)
+    size = len(customers)
     table = customers.with_columns(
         customer=rng.choice(10**6, size, replace=False),
         ref=10**6 + rng.choice(9 * 10**6, size, replace=False),

@@ -148,7 +148,8 @@ def test_shared_passes_keep_the_totals_under_other_economics(scored, settings):
     assert found.sensitivity(offer_rate=[0, 0.07]).to_dicts() == [
         pytest.approx(row) for row in exact.sensitivity(offer_rate=[0, 0.07]).to_dicts()
     ]
-    exact, found = exact.to_dict(), found.to_dict()
+    exact = exact.to_dict()
+    found = found.to_dict()
     for key, value in exact["models"][0].items():
         if key.startswith(("e_profits", "spend", "break")) and not key.endswith(("low", "high")):
             assert found["models"][0][key] == pytest.approx(value, rel=1e-9)
@@ -233,7 +234,8 @@ def test_an_unknown_engine_is_refused_by_name():
 
 @pytest.mark.parametrize("engine", DASK_IS_A_REPEAT, indirect=True)
 def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
-    row, today = pl.int_range(pl.len()), datetime.date(2024, 12, 31)
+    row = pl.int_range(pl.len())
+    today = datetime.date(2024, 12, 31)
     left = pl.lit(today) - pl.duration(days=row % 400)
     end = pl.when(pl.col("churned") == "Yes").then(left)
     table = scored.with_columns(
@@ -277,11 +279,13 @@ def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
 def test_economics_stays_lazy(engine, scored, settings):
     table = scored.with_columns(years=pl.col("tenure_months") / 12)
     settings = settings | {"pos_label": "Yes"}
-    frame, exact = engine(table), Economics(**settings).fit(table, table["churned"])
+    frame = engine(table)
+    exact = Economics(**settings).fit(table, table["churned"])
     economics = Economics(**settings).fit(frame, "churned")
     rows = economics.breakdown(frame, "churned", "good")
     assert type(rows) is type(frame)
-    expected, rows = exact.breakdown(table, table["churned"], table["good"]), fetched(rows)
+    expected = exact.breakdown(table, table["churned"], table["good"])
+    rows = fetched(rows)
     for name in ("clv", "offer", "contact", "break_even", "profit"):
         assert rows[name].to_numpy() == pytest.approx(expected[name].to_numpy(), rel=1e-9)
     assert rows["outcome"].to_list() == expected["outcome"].to_list()

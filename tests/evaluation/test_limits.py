@@ -22,7 +22,9 @@ READY = Economics(clv="value")
 
 def earned(frame, offers):
     """From each customer's offer by name, without the package's formulas."""
-    value, left, names = frame["value"].to_numpy(), frame["churned"].to_numpy(), np.array(offers)
+    value = frame["value"].to_numpy()
+    left = frame["churned"].to_numpy()
+    names = np.array(offers)
     voucher = np.where(left, 0.3 * (value - 30), -30) - 2
     return (names == "voucher") * voucher + (names == "call") * (left * 0.6 * value - 45)
 
@@ -30,7 +32,9 @@ def earned(frame, offers):
 @pytest.mark.parametrize("budget_on", ["worst-case", "expected"])
 def test_the_list_and_perfect_foresight_are_the_best_of_all_lists(budget_on):
     rng = np.random.default_rng(3)
-    p, value, left = rng.uniform(0.2, 0.9, 8), rng.uniform(200, 900, 8), np.arange(8) % 3 > 0
+    p = rng.uniform(0.2, 0.9, 8)
+    value = rng.uniform(200, 900, 8)
+    left = np.arange(8) % 3 > 0
     frame = pl.DataFrame({"p": p, "value": value, "churned": left})
     lists = np.array([*itertools.product(["", "voucher", "call"], repeat=8)])
 
@@ -53,7 +57,8 @@ def rivals():
     """One score knows the surest churners and no others. The other knows a little of everyone."""
     kind = np.repeat([0, 1, 2], [50, 350, 600])
     left = np.arange(1000) % 10 < np.array([10, 4, 0])[kind]
-    sharp, broad = np.where(kind == 0, 1, 140 / 950), np.where(kind < 2, 190 / 400, 0)
+    sharp = np.where(kind == 0, 1, 140 / 950)
+    broad = np.where(kind < 2, 190 / 400, 0)
     columns = {"churned": left, "value": 60.0, "sharp": sharp, "broad": broad}
     return pl.DataFrame(columns | {"kind": np.array(["x", "y", "z"])[kind]}).sample(
         fraction=1, shuffle=True, seed=0
@@ -62,7 +67,8 @@ def rivals():
 
 def test_a_budget_turns_the_ranking_round_and_binds_the_baselines(rivals):
     given = {"score": ["sharp", "broad"], "economics": READY, "offers": FLAT}
-    free, tight = evaluate(rivals, **given), evaluate(rivals, **given, budget=500)
+    free = evaluate(rivals, **given)
+    tight = evaluate(rivals, **given, budget=500)
     assert (free.winner, free.table["e_profits"].to_list()) == ("broad", [7400, 2500])
     assert (tight.winner, tight.table["e_profits"][0]) == ("sharp", 2500)
     assert tight.table["contacted"].to_list() == [50, 50]
@@ -133,7 +139,8 @@ def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(scored, tmp_
         budget=2500,
     )
     limited.save(tmp_path / "run")
-    active, judged = scored[:500].drop("churned"), limited.predictions.filter(offer_good="")
+    active = scored[:500].drop("churned")
+    judged = limited.predictions.filter(offer_good="")
     listed = limited.predictions.join(judged, "id", how="anti")
     assert set(listed["offer_good"]) == {"voucher", "share"}
     for run in (limited, tmp_path / "run"):

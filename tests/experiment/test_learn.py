@@ -27,7 +27,8 @@ ROW = pl.int_range(pl.len())
 def customers(size, seed):
     """With their true chance of churn: left alone, with the discount, and with the call."""
     rng = np.random.default_rng(seed)
-    usage, segment = rng.normal(size=size), rng.choice(["home", "firm", "dormant"], size)
+    usage = rng.normal(size=size)
+    segment = rng.choice(["home", "firm", "dormant"], size)
     alone = expit(-1 - 0.8 * usage)
     discount = alone * np.select([segment == "home", segment == "dormant"], [0.3, 1.25], 1)
     call = alone * np.select([segment == "firm", segment == "dormant"], [0.4, 1.25], 0.95)
@@ -46,7 +47,8 @@ def true_gains(table, churn):
 
 
 def experiment(size, seed=0):
-    (table, churn), rng = customers(size, seed), np.random.default_rng(seed + 100)
+    (table, churn) = customers(size, seed)
+    rng = np.random.default_rng(seed + 100)
     arm = rng.integers(3, size=size)
     left = rng.random(size) < churn[np.arange(size), arm]
     return table.with_columns(
@@ -133,7 +135,8 @@ def test_what_was_measured_after_the_offer_is_no_feature(learnt):
 
 def test_a_later_column_that_passes_for_an_earlier_one_is_suspected():
     rng, size = np.random.default_rng(1), 1500
-    arm, other = rng.integers(2, size=size), rng.normal(size=size)
+    arm = rng.integers(2, size=size)
+    other = rng.normal(size=size)
     left = rng.random(size) < 0.5 - 0.2 * arm
     honest = {"post_paid": other > 0, "months to the next anniversary": rng.integers(12, size=size)}
     table = pl.DataFrame(
@@ -188,7 +191,8 @@ def test_money_as_the_outcome(command, two_folds, monkeypatch):
     given = ("--outcome", "spend", "--margin", 0.5, "--offer", "1:cost=10,contact_cost=2")
     status, out, err = command("learn", "e.csv", *given, "--out", "run", "--json")
     assert status == 0, err
-    found, gain = json.loads(out), 0.5 * (0.6 * 125 - 0.3 * 100) - 10 * 0.6 - 2
+    found = json.loads(out)
+    gain = 0.5 * (0.6 * 125 - 0.3 * 100) - 10 * 0.6 - 2
     low, high = found["policies"][-1]["interval"]
     assert 0 < low < gain * keen.sum() < high
     assert found["effects"][0]["interval"][0] < 22.5 < found["effects"][0]["interval"][1]

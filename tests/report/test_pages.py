@@ -96,7 +96,8 @@ def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, score
         page.fill("#offer_rate", str(offer))
         economics = Economics(accept_rate=accept / 20, offer_rate=offer / 50)
         again = evaluate(scored, score=["good", "noisy"], economics=economics)
-        best, rows = again.table.row(0, named=True), dict(again.table["name", "e_profits"].rows())
+        best = again.table.row(0, named=True)
+        rows = dict(again.table["name", "e_profits"].rows())
         profit, spend = (f"€{best[key]:,.0f}" for key in ("e_profits", "spend"))
         is_ceiling = accept == 20
         earns = "earns at most" if is_ceiling else "earns"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from eprofits import diagnostics
@@ -48,11 +49,11 @@ def run_of(source: Any) -> "Run":
             hint="plan() takes the run first, and then the customers.",
         )
     folder = local_path(source)
-    runs = command_cache(run_of)  # an update's monitor and plan open the same one
+    # An update's monitor and plan open the same one.
+    runs: dict[Path, tuple[Run, list[diagnostics.Diagnostic]]] = command_cache(run_of)
     if folder not in runs:
         with diagnostics.capture() as warnings:
             runs[folder] = load_run(folder), warnings
-    run: Run
     run, warnings = runs[folder]
     diagnostics.emit(*warnings)
     return run

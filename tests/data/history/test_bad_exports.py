@@ -8,7 +8,8 @@ import pytest
 from eprofits import check, compare, prepare
 from messages import codes, refused, warning
 
-ROW, END = pl.int_range(pl.len()), pl.col("end_date")
+ROW = pl.int_range(pl.len())
+END = pl.col("end_date")
 
 
 @pytest.fixture(scope="module")

@@ -38,7 +38,7 @@ def later_day_of_export(rows: pl.DataFrame, as_of: int) -> int | None:
     if last_day <= as_of + _BOOKED_AHEAD and brief.filter(last_day >= _END).is_empty():
         return None
     joined = rows.group_by("customer").agg(pl.col("signed_up").min())["signed_up"]
-    before = joined.is_between(2 * as_of - last_day + 1, as_of).sum()
+    before = int(joined.is_between(2 * as_of - last_day + 1, as_of).sum())
     after = joined.is_between(as_of + 1, last_day).sum()
     return last_day if after >= max(_FEWEST_SIGN_UPS, _USUAL_PACE * before) else None
 

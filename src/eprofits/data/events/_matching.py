@@ -168,7 +168,7 @@ class _HashIndex:
             behind = behind[places[behind] < len(self._hashes) - 1]
             places[behind] += 1
             behind = behind[self._hashes[places[behind]] < hashes[behind]]
-        nearest = self.pairs[places]
+        nearest: pl.DataFrame = self.pairs[places]
         return nearest["customer"].set(nearest["id"].ne_missing(ids), None)
 
 
