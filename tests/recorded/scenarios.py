@@ -78,9 +78,11 @@ def write_export_after(contacts, path):
     export.with_columns(pl.when(~kept).then(pl.col("end_date", "cancel_reason"))).write_csv(path)
 
 
-def write_labelled_today(path):
+def write_labelled_today(path, kept=()):
+    """``kept`` are the customers who took an offer, and so did not leave."""
     fates = pl.read_parquet("fates.parquet")
-    churned = fates["would_leave"].replace_strict({True: "Yes", False: "No"})
+    has_left = fates["would_leave"] & ~fates["customer_id"].is_in(list(kept))
+    churned = has_left.replace_strict({True: "Yes", False: "No"})
     pl.read_parquet("active.parquet").with_columns(churned=churned).write_csv(path)
 
 
@@ -202,6 +204,8 @@ def ledger(record):
     write_labelled_today("labelled.csv")
     monitor = "monitor run labelled.csv --as-of 2025-07-31"
     record.run("monitor", f"{monitor} --accept-changes")
+    outcomes = pl.concat([pl.read_csv("first.csv"), outcomes], how="vertical_relaxed")
+    write_labelled_today("labelled.csv", kept=outcomes.filter("accepted")["customer_id"])
     record.run("monitor-ledger", f"{monitor} --ledger campaigns.db")
     record.run("learn", "learn --ledger campaigns.db --out learnt")
     plan(record, "plan-learnt", "learnt active.parquet --as-of 2025-07-31 --max-contacts 15")

@@ -66,7 +66,9 @@ def rewind(rows: pl.DataFrame, as_of: int, exported: int, grace: int) -> pl.Data
     is_overtaken = (as_of < _END) & ~was_requested
     is_overtaken &= (_END < NEVER) | ~_HAS_ENDED  # a departure that nothing dates is left out
     period_is_later = (pl.col("period_start") > as_of).fill_null(False)
-    paused_later = has_status(Status.PAUSED) & (period_is_later | (_END < NEVER))
+    # A customer's first row is what they paid for until it ended, and a later one may be the pause.
+    was_paid_to_its_end = (_END < NEVER) & (_START.min().over("customer") == _START)
+    paused_later = has_status(Status.PAUSED) & (period_is_later | was_paid_to_its_end)
     paused_later &= pl.col("pause_start").is_null()
     has_later_status = has_status(Status.NOTICE, Status.PAST_DUE, *ENDED) | paused_later
     period_had_begun = (pl.col("period_start") <= as_of).fill_null(False)
