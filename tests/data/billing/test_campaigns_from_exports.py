@@ -90,6 +90,9 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
     assert len(control) > 30
     assert contacted | control <= may_be_listed
 
+    # A single explored customer has no control group, so the audit leaves them out.
+    compared = set(pl.read_csv(contacts).filter(pl.col("assignment_probability") < 1).to_series())
+    assert len(compared) >= len(contacted) - 1
     file, joins = layout.save(subscriptions, tmp_path / "later", LATER)
     leavers = {
         one.customer
@@ -101,7 +104,7 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
         audit(outcomes=file, ledger=ledger, as_of=LATER, **joins),
     ):
         measured = result.to_dict()
-        assert measured["churn_contacted"] == len(leavers & contacted) / len(contacted)
+        assert measured["churn_contacted"] == len(leavers & compared) / len(compared)
         assert measured["churn_control"] == len(leavers & control) / len(control)
 
     watched = monitor(run, file, ledger=ledger, as_of=LATER, **joins).to_dict()
