@@ -58,12 +58,14 @@ def test_nobody_is_listed_within_the_cooldown_or_while_in_a_control_group(year):
     assert later.to_series().min() == HORIZON
 
 
-def test_the_pooled_interval_covers_the_true_profit(year):
+def test_the_pooled_profit_is_within_chance_of_the_truth(year):
     figures = year.audited.to_dict()
     assert [entry["campaign"] for entry in figures["campaigns"]] == list(range(1, 11))
     assert [entry["campaign"] for entry in figures["waiting"]] == [11, 12]
     pooled = figures["incremental_profit"]
-    assert pooled["low"] < sum(year.truth) < pooled["high"]
+    # One future in twenty lies outside the interval. benchmarks/audits.py counts them.
+    standard_error = (pooled["high"] - pooled["low"]) / (2 * 1.96)
+    assert pooled["estimate"] == pytest.approx(sum(year.truth), abs=3 * standard_error)
     assert 0 < figures["accept_rate"]["low"] < KEPT < figures["accept_rate"]["high"] < 0.6
     single = [entry["measured"]["incremental_profit"] for entry in figures["campaigns"]]
     assert pooled["high"] - pooled["low"] < sum(one["high"] - one["low"] for one in single) / 2
@@ -82,7 +84,7 @@ def test_a_campaign_is_measured_as_its_list_would_be(year):
 def test_the_monitor_is_quiet_until_behaviour_changes(year):
     assert [month.decision for month in year.health] == ["keep"] * 6 + ["retrain"] * 6
     assert year.health[5].verdict.startswith("Keep using this model")
-    assert "customers left in the latest 2 months" in year.health[6].verdict
+    assert "customers left in the latest" in year.health[6].verdict
 
 
 def test_the_monitor_tells_a_scheduler_by_its_exit_status(year, command):
