@@ -50,7 +50,8 @@ def year(tmp_path_factory):
 def test_nobody_is_listed_within_the_cooldown_or_while_in_a_control_group(year):
     rows = pl.concat(year.lists).select("customer_id", "date", "control")
     again = rows.join(rows, "customer_id").filter(pl.col("date") < pl.col("date_right"))
-    contacted, held = again.filter(~pl.col("control")), again.filter("control")
+    contacted = again.filter(~pl.col("control"))
+    held = again.filter("control")
     assert min(len(contacted), len(held)) > 100  # so the rules had something to prevent
     assert (contacted["date_right"] - contacted["date"]).min() > datetime.timedelta(COOLDOWN)
     months = pl.col("date").dt.year() * 12 + pl.col("date").dt.month()
@@ -108,7 +109,8 @@ def test_the_monitor_judges_an_export_without_leavers_by_drift(year):
 
 
 def test_absence_from_a_late_export_is_refused_until_dates_replace_it(year, tmp_path):
-    export, ledger = year.business.subscriptions(), tmp_path / "campaigns.db"
+    export = year.business.subscriptions()
+    ledger = tmp_path / "campaigns.db"
     how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "as_of": "2024-12-31"}
     chosen = plan(year.study, export, events={"usage": year.business.usage()}, ledger=ledger, **how)
     active, now = export.filter(pl.col("end_date").is_null()), {"as_of": year.business.today}
