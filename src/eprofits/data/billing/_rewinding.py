@@ -10,12 +10,11 @@ from eprofits import diagnostics
 from eprofits.data._calendar import NEVER, date_of, today
 from eprofits.data._coverage import last_usual_date
 from eprofits.data.billing._cycles import MONTH, day_after_cycles
-from eprofits.data.billing._statuses import ENDED, STATUS, Status, has_status
+from eprofits.data.billing._statuses import ENDED, STATUS, Status, has_ended, has_status
 
 _START = pl.col("start")
 _END = pl.col("end")
 _STATED_END = pl.col("stated_end")
-_HAS_ENDED = has_status(*ENDED) | pl.col("flagged")
 _NO_DAY = pl.lit(None, pl.Int32)
 _SHORTEST_SPAN = 28  # days. In an export that is less late, most undated states held already.
 _BOOKED_AHEAD = 62  # days, for which an export may show new customers who are still to start
@@ -33,7 +32,7 @@ def later_day_of_export(rows: pl.DataFrame, as_of: int) -> int | None:
     if last_day is None or last_day < as_of + _SHORTEST_SPAN:
         return None
     brief = rows.filter(pl.col("signed_up") > as_of, _START < _END, today() >= _END)
-    if len(brief.filter(_HAS_ENDED)) >= _FEWEST_SIGN_UPS:
+    if len(brief.filter(has_ended())) >= _FEWEST_SIGN_UPS:
         return last_day
     if last_day <= as_of + _BOOKED_AHEAD and brief.filter(last_day >= _END).is_empty():
         return None
@@ -64,7 +63,7 @@ def rewind(rows: pl.DataFrame, as_of: int, exported: int, grace: int) -> pl.Data
 
     was_requested = (pl.col("cancel_request") <= as_of).fill_null(False)
     is_overtaken = (as_of < _END) & ~was_requested
-    is_overtaken &= (_END < NEVER) | ~_HAS_ENDED  # a departure that nothing dates is left out
+    is_overtaken &= (_END < NEVER) | ~has_ended()  # a departure that nothing dates is left out
     period_is_later = (pl.col("period_start") > as_of).fill_null(False)
     # A customer's first row is what they paid for until it ended, and a later one may be the pause.
     was_paid_to_its_end = (_END < NEVER) & (_START.min().over("customer") == _START)

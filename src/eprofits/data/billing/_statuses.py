@@ -114,6 +114,11 @@ def has_status(*statuses: str, column: str = "status") -> pl.Expr:
     return pl.col(column).is_in([str(status) for status in statuses]).fill_null(False)
 
 
+def has_ended() -> pl.Expr:
+    """Whether a row's status or its label says that it is over."""
+    return has_status(*ENDED) | pl.col("flagged")
+
+
 def spelling(status: object) -> str:
     """The one spelling of 'Past Due', 'past-due' and 'past_due'."""
     return words(fold(status)) or fold(status)

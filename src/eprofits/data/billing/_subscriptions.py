@@ -37,6 +37,7 @@ from eprofits.data.billing._statuses import (
     RUNNING,
     STATUS,
     Status,
+    has_ended,
     has_status,
     spelling,
 )
@@ -234,7 +235,7 @@ def _drop_undated_churners(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame
     if header is None:
         return rows
     end = reading.roles.get("end")
-    has_churned = pl.col("flagged") | has_status(*ENDED)
+    has_churned = has_ended()
     is_undated = has_churned & _IS_OPEN
     if end:  # a later export may have the label alone, which will do to keep them off the list
         churners = len(rows.filter(has_churned))

@@ -6,15 +6,14 @@ from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER
 from eprofits.data.billing._periods import Reading, following
-from eprofits.data.billing._statuses import ENDED, NOT_PAYING, Status
+from eprofits.data.billing._statuses import NOT_PAYING, Status, has_ended
 
 _START = pl.col("start")
 _END = pl.col("end")
 _STATUS = pl.col("status")
-_HAS_ENDED = _STATUS.is_in(ENDED).fill_null(False) | pl.col("flagged")
 # Of two undated versions, the later is the one that has got further.
 _PROGRESS = (
-    4 * ((_END < NEVER) | _HAS_ENDED).cast(pl.Int8)
+    4 * ((_END < NEVER) | has_ended()).cast(pl.Int8)
     + 2 * (pl.col("cancel_request").is_not_null() | pl.col("cancels_at_period_end")).cast(pl.Int8)
     + (~_STATUS.is_in(NOT_PAYING).fill_null(False)).cast(pl.Int8)
 )
@@ -50,7 +49,7 @@ def _versions_in_turn(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     is_first = pl.col("family").is_first_distinct()
     since = pl.when(is_first).then(_START).otherwise(pl.max_horizontal(_START, "version_day"))
     replaced = following(since, "family")
-    own_end = pl.when(_HAS_ENDED).then(pl.when(_END < NEVER).then(_END).otherwise(since))
+    own_end = pl.when(has_ended()).then(pl.when(_END < NEVER).then(_END).otherwise(since))
     # The trial's last day is more exact than the day on which a new status was recorded.
     was_trial = (Status.TRIAL.value == _STATUS) & latest("trial_end").is_not_null()
     stands = _STATUS.is_in([*NOT_PAYING, Status.PAUSED.value]) & ~was_trial.fill_null(False)
