@@ -4,8 +4,10 @@ import datetime
 import tempfile
 import threading
 
+import dask.dataframe
 import polars as pl
 import pytest
+from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 from sklearn.tree import DecisionTreeClassifier
 
@@ -82,6 +84,19 @@ def test_an_engine_gives_the_prepared_table_in_memory(engine):
     expected = prepare(history.subscriptions, events=history.tickets).table
     prepared = prepare(engine(history.subscriptions), events=engine(history.tickets)).table
     assert_frame_equal(pl.DataFrame(prepared), expected)
+
+
+def test_a_dask_cluster_gives_what_memory_does(quick, today):
+    def on_cluster(frame):
+        return dask.dataframe.from_pandas(frame.to_pandas(), npartitions=2)
+
+    history = simulate_business(60, World(months=8), seed=1)
+    table = prepare(history.subscriptions, events=history.tickets).table
+    local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
+    with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
+        assert_same(plan(quick, on_cluster(today), budget=3000), plan(quick, today, budget=3000))
+        prepared = prepare(on_cluster(history.subscriptions), events=on_cluster(history.tickets))
+        assert_frame_equal(pl.DataFrame(prepared.table), table)
 
 
 def test_an_engine_sends_its_rows_in_order_and_in_bounded_parts(engine, today):

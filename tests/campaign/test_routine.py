@@ -85,7 +85,7 @@ def test_a_campaign_is_measured_as_its_list_would_be(year):
 def test_the_monitor_is_quiet_until_behaviour_changes(year):
     assert [month.decision for month in year.health] == ["keep"] * 6 + ["retrain"] * 6
     assert year.health[5].verdict.startswith("Keep using this model")
-    assert "customers left in the latest" in year.health[6].verdict
+    assert "customers left in the latest month" in year.health[6].verdict
 
 
 def test_the_monitor_tells_a_scheduler_by_its_exit_status(year, command):
