@@ -1,37 +1,54 @@
 """Two kinds of business for the final run of programme.py. Do not read them, or tune on them."""
 
-from dataclasses import replace
+import math
 
 import polars as pl
 
-from eprofits.datasets._reacting_business import CALL, VOUCHER, TrueOffer
+from eprofits.datasets._reacting_business import TrueOffer
 from eprofits.datasets._simulated_business import World
 
-_PRICE = pl.col("monthly_revenue")
-_TENURE = pl.col("tenure_months")
-_FATIGUE = 0.7 ** pl.col("times_contacted")
+_BY_PLAN = pl.col("plan").replace_strict
+_IS_YEARLY = pl.col("contract") == "Yearly"
+_IS_SETTLED = pl.col("tenure_months") >= 12
+_HABIT = 0.85 ** pl.col("times_contacted")
+_PRACTICE = 1 - 0.6 * 0.5 ** ((pl.col("month") - 1) / 4)
+_WAVE = (2 * math.pi * (pl.col("month") - 3) / 12).cos()
 
 HELD_OUT = {
-    # Seasons, many yearly contracts and uneven prices. The response goes by amounts, not groups.
+    # A shrinking business with steady habits. The contract decides which offer works, the team
+    # that makes the reviews gets better with practice, and the cheapest offer does a little harm.
     "held-out-1": (
-        World(season=0.35, yearly=0.4, price_spread=0.6, drift=0.3),
+        World(growth=-0.015, yearly=0.3, drift=0.1, signal=1.15, ageing=-0.05, price_spread=0.3),
         (
-            replace(VOUCHER, keeps=(22 / _PRICE).clip(0.05, 0.5)),
-            replace(CALL, keeps=(0.45 - 0.015 * _TENURE).clip(-0.15, 0.45)),
+            TrueOffer("reminder", cost=0, contact_cost=1, keeps=-0.05),
+            TrueOffer(
+                "credit",
+                cost=15,
+                contact_cost=2,
+                keeps=pl.when(_IS_YEARLY).then(0.03).when(_IS_SETTLED).then(0.28).otherwise(0.12),
+            ),
+            TrueOffer(
+                "review",
+                cost=0,
+                contact_cost=22,
+                keeps=pl.when(_IS_YEARLY).then(0.55).otherwise(0.18) * _PRACTICE,
+            ),
         ),
     ),
-    # Growth and a rise in prices. There are three offers, and each customer tires of contact.
+    # Fickle customers, nearly all on monthly terms. A pause only postpones, a gift works by season
+    # and loses its charm, and coaching comes later and suits the dearer plans.
     "held-out-2": (
-        World(growth=0.02, rise=0.12, rise_month=25, signal=0.8, ageing=-0.35, interaction=1.0),
+        World(yearly=0.03, drift=0.45, season=-0.2, ageing=-0.3, interaction=0.2, price_spread=0.2),
         (
-            TrueOffer("email", cost=0, contact_cost=1.5, keeps=0.04 * _FATIGUE),
+            TrueOffer("pause", cost=6, contact_cost=2, keeps=0.4, only_postpones=True),
+            TrueOffer("gift", cost=0, contact_cost=9, keeps=(0.22 + 0.1 * _WAVE) * _HABIT),
             TrueOffer(
-                "upgrade",
-                cost=30,
-                contact_cost=2,
-                keeps=pl.when(pl.col("plan") == "Plus").then(0.45).otherwise(0.1) * _FATIGUE,
+                "coaching",
+                cost=12,
+                contact_cost=8,
+                keeps=_BY_PLAN({"Basic": 0.05, "Plus": 0.3, "Premium": 0.5}),
+                first_month=5,
             ),
-            TrueOffer("visit", cost=0, contact_cost=35, keeps=0.5 * _FATIGUE),
         ),
     ),
 }
