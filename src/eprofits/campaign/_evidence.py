@@ -12,6 +12,7 @@ from eprofits.data._spells import Spells
 from eprofits.data.billing._periods import State
 from eprofits.data.history._columns import DECISION, STATE
 from eprofits.economics._offer import INCENTIVE, OfferTerms
+from eprofits.economics._time_units import DAYS_PER_MONTH
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
 from eprofits.experiment._postponement import (
@@ -26,7 +27,6 @@ from eprofits.response._offer_response import OTHER_OFFER, Followed
 
 _LEAST_DAYS = 7  # of a running campaign, before which its offers may not even have been sent
 _MOST_UNKNOWN = 0.1  # the customers with no outcome, as a share of those who left
-_MONTH = 365.25 / 12  # days
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class LedgerEvidence:
                 for place, offer in enumerate(offers)
                 if _gave_the_same(campaign, offer)
             }
-            months_ago = (campaigns[-1].date - campaign.date).days / _MONTH
+            months_ago = (campaigns[-1].date - campaign.date).days / DAYS_PER_MONTH
             arm = pl.col("offer").replace_strict(places, default=OTHER_OFFER, return_dtype=pl.Int64)
             rows.append(outcomes.with_columns(arm=arm, months_ago=months_ago))
             known = self.ledger.inputs(campaign)
@@ -184,7 +184,7 @@ def _share_over(
         pl.when(pl.col(STATE) == State.NOTICE.value)
         .then(has_run_out.cast(pl.Float64))
         .when(pl.col(STATE) == State.PAST_DUE.value)
-        .then(min((until - first_day) / _MONTH, 1.0))
+        .then(min((until - first_day) / DAYS_PER_MONTH, 1.0))
     )
     return inputs[listed["place"]].select(share.fill_null(evenly)).to_series()
 

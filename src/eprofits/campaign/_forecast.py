@@ -20,6 +20,7 @@ from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._columns import HORIZON
 from eprofits.data.joins._joined_source import suggesting_joins
 from eprofits.economics._audience import blaming_offers
+from eprofits.economics._time_units import DAYS_PER_MONTH
 from eprofits.io._dates import as_date
 from eprofits.ledger._ledger import Ledger
 from eprofits.risk import _drift
@@ -83,7 +84,7 @@ def _allow_for_contacts(
     spells = customers.spells
     if spells is None or customers.recent is None:
         return customers
-    days = round((request.horizon.months or HORIZON) * 365.25 / 12)
+    days = round((request.horizon.months or HORIZON) * DAYS_PER_MONTH)
     trained_on = request.run.schema.as_of
     # A monitor reports a biased run instead, once the outcomes show it.
     may_be_biased = is_plan and request.risk.ignores_contacts

@@ -22,13 +22,13 @@ from eprofits.data._contact_effects import ContactEffects
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._spells import Spells
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._time_units import DAYS_PER_MONTH
 from eprofits.experiment._postponement import Postponement
 from eprofits.ledger._ledger import Ledger
 from eprofits.response._belief import PRIOR_RATE, RateBelief, Z
 from eprofits.response._learnt import LearntOffers
 from eprofits.response._offer_response import Followed
 
-_MONTH = 365.25 / 12  # days
 _RATES = (-2.0, 0.9)  # beyond which those who left would say too little of those who did not
 _RISKS = (1e-6, 0.9)
 _MOST_POSTPONED = 0.75  # of those who leave soon after a horizon
@@ -141,7 +141,7 @@ def _after_the_horizon(
     contacts: pl.DataFrame, postponement: Postponement, spells: Spells
 ) -> pl.DataFrame:
     """Those who only put off leaving count within the horizon, and must not count again later."""
-    days = round(postponement.delay_months * _MONTH)
+    days = round(postponement.delay_months * DAYS_PER_MONTH)
     gone = pl.lit(spells.follow(contacts["id"], contacts["first_day"] - 1)["gone"])
     horizon_end = pl.col("last_day")
     saved = (gone <= horizon_end) * pl.col("rate") / (1 - pl.col("rate"))
@@ -193,7 +193,7 @@ def refuse_contacted_table(customers: LabelledCustomers, ledger: Ledger) -> None
     contacts = effects.on(customers.frame[customers.roles["id"]]).rows
     if not customers.y[contacts["place"].to_numpy()].any():  # it is older than the campaigns
         return
-    months = (pl.col("last_day") - pl.col("first_day") + 1) / _MONTH
+    months = (pl.col("last_day") - pl.col("first_day") + 1) / DAYS_PER_MONTH
     most_changed = (pl.col("ratio") - 1).abs() + Z * pl.col("doubt")
     changed = contacts.select((pl.col("hazard") * months * most_changed).sum()).item()
     if changed > _NEGLIGIBLE * customers.churners:

@@ -7,6 +7,8 @@ import datetime
 
 import polars as pl
 
+from eprofits.economics._time_units import DAYS_PER_MONTH
+
 NEVER = 10**7  # the end of what still runs
 EPOCH = datetime.date(1970, 1, 1)
 
@@ -70,4 +72,4 @@ def horizon_end(day: datetime.date, horizon: float) -> datetime.date:
     same_day = pl.lit(day).dt.offset_by(whole_months)
     eve_of_next_day = pl.lit(day).dt.offset_by("1d").dt.offset_by(whole_months).dt.offset_by("-1d")
     last_day: datetime.date = pl.select(pl.max_horizontal(same_day, eve_of_next_day)).item()
-    return last_day + datetime.timedelta(round(horizon % 1 * 365.25 / 12))
+    return last_day + datetime.timedelta(round(horizon % 1 * DAYS_PER_MONTH))

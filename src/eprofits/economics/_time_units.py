@@ -14,7 +14,8 @@ from eprofits._frames import distinct
 from eprofits._text import fold, listing, words
 from eprofits.diagnostics import InputError
 
-_DAY = 12 / 365.25
+DAYS_PER_MONTH = 365.25 / 12
+_DAY = 1 / DAYS_PER_MONTH
 UNITS = {
     "tenure_unit": {"months": 1.0, "days": _DAY, "weeks": 7 * _DAY, "years": 12.0},
     "revenue_unit": {"month": 1.0, "day": _DAY, "week": 7 * _DAY, "quarter": 3.0, "year": 12.0},

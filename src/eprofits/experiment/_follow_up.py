@@ -12,12 +12,12 @@ from eprofits._records import Record
 from eprofits.data._calendar import day_of, horizon_end
 from eprofits.data._ids import IdSpelling
 from eprofits.data._spells import Spells
+from eprofits.economics._time_units import DAYS_PER_MONTH
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._comparison import Comparison, number_groups
 from eprofits.experiment._intervals import Estimate, estimate_total
 from eprofits.ledger._contact_list import Period
 
-MONTH = 365.25 / 12  # days
 _MOST_ABSENT = 0.01  # of a campaign's customers, whom a later export may lack
 _MOST_GROWTH = 3  # times their first revenue, beyond which one customer's growth does not count
 
@@ -175,8 +175,9 @@ class _Revenue:
         until = ends[-1]
         paid = self._paid_by(until) + self._taken_off(ends)
         days = (day_of(until) - self.day).clip(0)
-        lost = 1 - (paid * MONTH / (self.usual * days.clip(1))).clip(0, _MOST_GROWTH)
-        return np.asarray(self.weights * (lost - self.comparison.expected(lost)) * days / MONTH)
+        lost = 1 - (paid * DAYS_PER_MONTH / (self.usual * days.clip(1))).clip(0, _MOST_GROWTH)
+        months = days / DAYS_PER_MONTH
+        return np.asarray(self.weights * (lost - self.comparison.expected(lost)) * months)
 
     def _taken_off(self, ends: Sequence[datetime.date]) -> Floats:
         """What an export shows of each offer's cost, which the spend counts already.
@@ -187,7 +188,7 @@ class _Revenue:
         shortfall = np.zeros(len(self.day))
         for until in ends:
             days_stayed = (np.minimum(self.gone - 1, day_of(until)) - self.day).clip(0)
-            due = self.usual * days_stayed / MONTH
+            due = self.usual * days_stayed / DAYS_PER_MONTH
             shortfall = np.maximum(shortfall, due - self._paid_by(until))
         return np.asarray(np.minimum(shortfall, self.incentive))
 
@@ -195,7 +196,7 @@ class _Revenue:
         if until not in self._paid:
             first = pl.max_horizontal("start", pl.col("day") + 1)
             days_paid = (pl.col("until").clip(upper_bound=day_of(until) + 1) - first).clip(0)
-            self._paid[until] = self._by_row(pl.col("revenue") * days_paid) / MONTH
+            self._paid[until] = self._by_row(pl.col("revenue") * days_paid) / DAYS_PER_MONTH
         return self._paid[until]
 
     def _by_row(self, amount: pl.Expr) -> Floats:

@@ -23,9 +23,10 @@ from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits.data._calendar import day_of, horizon_end
 from eprofits.data._spells import Spells
+from eprofits.economics._time_units import DAYS_PER_MONTH
 from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.experiment._comparison import Churn, Comparison, number_groups
-from eprofits.experiment._follow_up import MONTH, follow_customers
+from eprofits.experiment._follow_up import follow_customers
 from eprofits.experiment._intervals import Estimate
 from eprofits.ledger._contact_list import Period
 from eprofits.ledger._format import damaged
@@ -82,13 +83,14 @@ def estimate_postponement(
         if not months or not error:
             continue
         spans = [periods[number] for number in rows["campaign"].filter(offers[name]).unique()]
+        horizon_days = float(np.mean([(span.end - span.start).days for span in spans]))
         estimates.append(
             _weigh_evidence(
                 offer=name,
                 kept=churn.total(weights) / listed_risk,
                 error=error / listed_risk,
                 months=months,
-                horizon=float(np.mean([(span.end - span.start).days for span in spans])) / MONTH,
+                horizon=horizon_days / DAYS_PER_MONTH,
             )
         )
     return estimates

@@ -19,6 +19,7 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import same_header
 from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._time_units import DAYS_PER_MONTH
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.models._encoding import Features
@@ -192,7 +193,7 @@ class RiskModel(Protocol):
         self, frame: pl.DataFrame, probability: Floats, today: datetime.date, months: float
     ) -> FollowUp:
         """Set the forecast for past customers beside their outcomes, which ``frame`` has."""
-        start = today - datetime.timedelta(round(months * 365.25 / 12))
+        start = today - datetime.timedelta(round(months * DAYS_PER_MONTH))
         return FollowUp(
             as_of=None,
             risk=probability,

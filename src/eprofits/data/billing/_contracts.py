@@ -7,8 +7,9 @@ from what was agreed when it began: its first day and its length.
 import polars as pl
 
 from eprofits.data._calendar import NEVER
-from eprofits.data.billing._cycles import MONTH, day_after_cycles, whole_cycle
+from eprofits.data.billing._cycles import day_after_cycles, whole_cycle
 from eprofits.data.billing._periods import NOTICES, TERMS, State, following, previous
+from eprofits.economics._time_units import DAYS_PER_MONTH
 
 LONGEST_MONTH = 35  # days. Whoever can leave this often is bound by no term.
 _SHORTEST_TERM = 1.5  # months
@@ -46,7 +47,7 @@ def terms_of_subscriptions(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
 
 def terms_of_charges(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
     """``rows`` are the paid charges, each with the end of the time that it paid for."""
-    is_long = _END - _START > _SHORTEST_TERM * MONTH
+    is_long = _END - _START > _SHORTEST_TERM * DAYS_PER_MONTH
     rows = rows.select("customer", "key", "start", "end", "signed", "contract_months")
     # Until the next charge is paid, the customer's renewal is due.
     is_awaited = _END.max().over("customer") == _END
@@ -57,7 +58,7 @@ def terms_of_charges(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
         since=_first_known_day(),
         until=_END + _LONGEST_GAP * pl.col("is_awaited"),
         renewal=_END,
-        months=((_END - _START) / MONTH).round(),
+        months=((_END - _START) / DAYS_PER_MONTH).round(),
         is_dated=True,
     )
     in_instalments = (
@@ -86,7 +87,7 @@ def renewals_signed_ahead(rows: pl.DataFrame) -> pl.Series:
     Those start after the last new customer, and follow too few of the terms that end then.
     """
     by_customer = rows.select("customer", "start", "end").with_row_index("place")
-    is_term = (_END < NEVER) & (_END - _START > _SHORTEST_TERM * MONTH)
+    is_term = (_END < NEVER) & (_END - _START > _SHORTEST_TERM * DAYS_PER_MONTH)
     gap = following(_START, "customer") - _END
     by_customer = by_customer.sort("customer", "start").with_columns(
         is_term=is_term, is_renewed=(is_term & gap.is_between(-1, 1)).fill_null(False)
@@ -115,7 +116,7 @@ def _is_anniversary(day: pl.Expr, anchor: pl.Expr, months: pl.Expr) -> pl.Expr:
 
 
 def _nearest_anniversary(day: pl.Expr, anchor: pl.Expr, months: pl.Expr) -> pl.Expr:
-    cycles = ((day - anchor) / (months * MONTH)).round().clip(1)
+    cycles = ((day - anchor) / (months * DAYS_PER_MONTH)).round().clip(1)
     return day_after_cycles(anchor, cycles * months)
 
 
@@ -143,7 +144,7 @@ def _with_own_terms(rows: pl.DataFrame) -> pl.DataFrame:
     usual = lengths.sort("len", "months", descending=[True, False])["months"].to_list()
     is_usual = (own.is_in(usual) | (own % 12 == 0)).fill_null(False)
 
-    length = (_TERM_END - _START) / MONTH
+    length = (_TERM_END - _START) / DAYS_PER_MONTH
     likeliest = pl.coalesce(
         *(pl.when(length <= months).then(months) for months in usual), (length / 12).ceil() * 12
     )
@@ -229,7 +230,7 @@ def _repeat_terms(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
     ).filter(_MONTHS > _SHORTEST_TERM)
 
     def cycles_until(day: pl.Expr) -> pl.Expr:
-        return ((day - anchor) / (_MONTHS * MONTH)).floor().cast(pl.Int32)
+        return ((day - anchor) / (_MONTHS * DAYS_PER_MONTH)).floor().cast(pl.Int32)
 
     last_day = pl.max_horizontal(_END.clip(None, as_of + 1), _START)
     rows = rows.with_columns(cycle=pl.int_ranges(cycles_until(_START), cycles_until(last_day) + 3))

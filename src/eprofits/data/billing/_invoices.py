@@ -6,9 +6,10 @@ from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER
 from eprofits.data.billing._charges import IS_PAID, chain_charges, usable_charges
-from eprofits.data.billing._cycles import MONTH, whole_cycle
+from eprofits.data.billing._cycles import whole_cycle
 from eprofits.data.billing._periods import Periods, Reading, following, previous
 from eprofits.data.billing._statuses import Status, has_status
+from eprofits.economics._time_units import DAYS_PER_MONTH
 
 _DUNNING = 90  # days, since an invoice may have long terms
 _ROUNDING = 0.035  # the share by which a part of a period, priced by the day, may miss the price
@@ -77,7 +78,7 @@ def _spread_over_months(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(is_proration=is_proration.fill_null(False))
     # A proration is priced by the days of the period that it falls in, which ends with it.
     months_a_day = pl.when(~pl.col("is_proration")).then(
-        pl.col("months").fill_null(length / MONTH) / length
+        pl.col("months").fill_null(length / DAYS_PER_MONTH) / length
     )
     whole_months = pl.when(~pl.col("is_proration")).then("months")
     months = pl.coalesce(whole_months, months_a_day.forward_fill() * length)

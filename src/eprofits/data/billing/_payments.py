@@ -8,8 +8,9 @@ from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER
 from eprofits.data.billing._charges import IS_PAID, LATE, chain_charges, usable_charges
-from eprofits.data.billing._cycles import MONTH, WEEK, day_after_cycles
+from eprofits.data.billing._cycles import WEEK, day_after_cycles
 from eprofits.data.billing._periods import Periods, Reading, following, previous
+from eprofits.economics._time_units import DAYS_PER_MONTH
 
 _DUNNING = 30  # days after a failed attempt
 # The usual cycles in months, with the days by which a payment may miss each.
@@ -30,7 +31,7 @@ _CYCLE = pl.col("cycle")
 def cycle_of_gap(gap: pl.Expr) -> pl.Expr:
     """The usual cycle, in months, that so many days between two payments show, or null."""
     fits = [
-        pl.when((gap - cycle * MONTH).abs() <= leeway + 0.5).then(cycle)
+        pl.when((gap - cycle * DAYS_PER_MONTH).abs() <= leeway + 0.5).then(cycle)
         for cycle, leeway in _CYCLES.items()
     ]
     return pl.coalesce(fits)
@@ -136,7 +137,7 @@ def _likeliest_cycles(series: pl.DataFrame, votes: pl.DataFrame, as_of: int) -> 
     best_own = votes.sort("gaps", "cycle", descending=[True, False]).unique("series", keep="first")
     in_band = best_own.join(series, "series").group_by("band", "cycle").agg(payers=pl.len())
     # One yearly payer who paid twice in a month does not make the others' payments monthly.
-    is_overdue = pl.col("first") + _CYCLE * MONTH + LATE < as_of
+    is_overdue = pl.col("first") + _CYCLE * DAYS_PER_MONTH + LATE < as_of
     chances = series.select("band", "first").join(in_band, "band").filter(is_overdue)
     rare = chances.group_by("band", "cycle").agg(is_rare=pl.col("payers").first() < 0.1 * pl.len())
     in_band = in_band.join(rare.filter("is_rare"), ["band", "cycle"], "anti")
@@ -204,7 +205,7 @@ def _cycle_by_price(price: float, age: int, known: pl.DataFrame) -> float | None
     best = None
     least_distance = math.log(1.6)
     for cycle in (1.0, 3.0, 6.0, 12.0):
-        if age > cycle * MONTH + LATE or not len(monthly):
+        if age > cycle * DAYS_PER_MONTH + LATE or not len(monthly):
             continue
         # A longer cycle usually costs a little less a month.
         usual = monthly if cycle == 1 else 0.9 * monthly

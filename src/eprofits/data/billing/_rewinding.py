@@ -9,8 +9,9 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits.data._calendar import NEVER, date_of, today
 from eprofits.data._coverage import last_usual_date
-from eprofits.data.billing._cycles import MONTH, day_after_cycles
+from eprofits.data.billing._cycles import day_after_cycles
 from eprofits.data.billing._statuses import ENDED, STATUS, Status, has_ended, has_status
+from eprofits.economics._time_units import DAYS_PER_MONTH
 
 _START = pl.col("start")
 _END = pl.col("end")
@@ -20,7 +21,8 @@ _SHORTEST_SPAN = 28  # days. In an export that is less late, most undated states
 _BOOKED_AHEAD = 62  # days, for which an export may show new customers who are still to start
 _FEWEST_SIGN_UPS = 10
 _USUAL_PACE = 0.5  # of that in as many days before
-_SOME_HAVE_TERMS = 0.25  # the share of running subscriptions with an end, which notices stay below
+# The share of running subscriptions with an end, which notices stay below.
+SOME_HAVE_TERMS = 0.25
 
 
 def later_day_of_export(rows: pl.DataFrame, as_of: int) -> int | None:
@@ -95,10 +97,10 @@ def _term_end_then(rows: pl.DataFrame, as_of: int, exported: int) -> pl.Expr:
     Where a customer has one row, each renewal has moved its end on by a term.
     """
     running = rows.filter(exported >= _START, exported < _END)
-    if running["stated_end"].count() < _SOME_HAVE_TERMS * max(len(running), 1):
+    if running["stated_end"].count() < SOME_HAVE_TERMS * max(len(running), 1):
         return _NO_DAY
     months = pl.col("contract_months").fill_null(12).clip(1)
-    renewals = ((_STATED_END - as_of - 1) / (months * MONTH)).floor().clip(0)
+    renewals = ((_STATED_END - as_of - 1) / (months * DAYS_PER_MONTH)).floor().clip(0)
     earlier = day_after_cycles(_STATED_END, -renewals * months).cast(pl.Int32).clip(as_of + 1)
     was_moved = pl.col("customer").is_unique() & (renewals > 0)
     return pl.when(was_moved).then(earlier).otherwise(_STATED_END)

@@ -30,7 +30,12 @@ from eprofits.data.billing._periods import (
     merge_unchanged,
     state,
 )
-from eprofits.data.billing._rewinding import later_day_of_export, later_leavers, rewind
+from eprofits.data.billing._rewinding import (
+    SOME_HAVE_TERMS,
+    later_day_of_export,
+    later_leavers,
+    rewind,
+)
 from eprofits.data.billing._statuses import (
     ENDED,
     NOT_PAYING,
@@ -338,7 +343,8 @@ def _with_facts(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.DataFram
 def _are_notices(days_left: pl.Series) -> bool:
     """Whether the running rows' ends are too few and too near to be those of contracts' terms."""
     ending = days_left.filter(days_left.is_between(1, NEVER // 2)).to_numpy()
-    return 0 < len(ending) < 0.25 * len(days_left) and bool(np.median(ending) <= _USUAL_NOTICE)
+    are_few = 0 < len(ending) < SOME_HAVE_TERMS * len(days_left)
+    return are_few and bool(np.median(ending) <= _USUAL_NOTICE)
 
 
 def _apply_discount_dates(rows: pl.DataFrame) -> pl.DataFrame:

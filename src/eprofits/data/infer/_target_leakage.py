@@ -15,13 +15,13 @@ import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import words
+from eprofits.economics._time_units import DAYS_PER_MONTH
 
 _SAMPLE = 50_000
 _FEW_ROWS = 20
 _LEVELS = 24  # a numeric column with more values is cut into bands
 _BANDS = 12
 _WINDOWS = np.array([7, 14, 31, 62, 92, 183, 275, 366, 548, 731])  # days back from the export
-_MONTH = 365.25 / 12
 
 _AS_OF = "it describes the day of the export, so it was not known in advance: "
 _OF_END = (
@@ -334,9 +334,9 @@ def _blank_for_leavers(column: _Column, spells: _Spells) -> bool:
     # As many as would have another value if, honestly, it had a tenth of the risk.
     least = peers_with_other / (10 - 9 * peers_with_other)
     # Nobody leaves a contract before its term, so the peers must have outlasted that.
-    usual_term = (24 if np.mean(column.bands == blank) > 0.7 else 12) * _MONTH
+    usual_term = (24 if np.mean(column.bands == blank) > 0.7 else 12) * DAYS_PER_MONTH
     term = spells.stayed[has_other > 0].min(initial=usual_term)
-    past_term = spells.tenure[spells.leavers] > term + _MONTH
+    past_term = spells.tenure[spells.leavers] > term + DAYS_PER_MONTH
     by_leaver = np.array([has_other, least, peers_with_other * past_term])
     seen, expected, outlasted = by_leaver @ spells.earlier.T
     return bool(((expected > 7 + 20 * seen) & (outlasted > 5)).any())
@@ -348,7 +348,7 @@ def _fades(column: _Column, spells: _Spells) -> bool:
     What is expected of a leaver is worked out twice. Their peers allow for changes in who signs
     up. Other leavers alone allow for a column that is measured at each customer's own end.
     """
-    months = np.round(spells.stayed / _MONTH)
+    months = np.round(spells.stayed / DAYS_PER_MONTH)
     _, firsts, month = np.unique(months, return_index=True, return_inverse=True)
     totals = np.add.reduceat(column.seen, firsts)
     by_peers = column.usual.copy()
