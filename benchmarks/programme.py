@@ -19,7 +19,7 @@ import json
 import os
 import time
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -27,7 +27,15 @@ import numpy as np
 import polars as pl
 
 import eprofits
-from eprofits.datasets._reacting_business import HORIZON, KINDS, MARGIN, ReactingBusiness
+from eprofits.datasets._reacting_business import (
+    CALL,
+    HORIZON,
+    KINDS,
+    MARGIN,
+    VOUCHER,
+    ReactingBusiness,
+    TrueOffer,
+)
 from eprofits.datasets._simulated_business import World
 from programme_held_out import HELD_OUT
 from programme_planners import (
@@ -41,6 +49,29 @@ from programme_planners import (
 
 BUSINESSES = {kind: (World(), offers) for kind, offers in KINDS.items()}
 BUSINESSES["skewed"] = (World(price_spread=1.5), KINDS["uniform"])
+_FATIGUE = 0.7 ** pl.col("times_contacted")
+# Seasons, many yearly contracts and uneven prices. The response goes by amounts, not groups.
+BUSINESSES["seasons"] = (
+    World(season=0.35, yearly=0.4, price_spread=0.6, drift=0.3),
+    (
+        replace(VOUCHER, keeps=(22 / pl.col("monthly_revenue")).clip(0.05, 0.5)),
+        replace(CALL, keeps=(0.45 - 0.015 * pl.col("tenure_months")).clip(-0.15, 0.45)),
+    ),
+)
+# Growth and a rise in prices. There are three offers, and each customer tires of contact.
+BUSINESSES["fatigue"] = (
+    World(growth=0.02, rise=0.12, rise_month=25, signal=0.8, ageing=-0.35, interaction=1.0),
+    (
+        TrueOffer("email", cost=0, contact_cost=1.5, keeps=0.04 * _FATIGUE),
+        TrueOffer(
+            "upgrade",
+            cost=30,
+            contact_cost=2,
+            keeps=pl.when(pl.col("plan") == "Plus").then(0.45).otherwise(0.1) * _FATIGUE,
+        ),
+        TrueOffer("visit", cost=0, contact_cost=35, keeps=0.5 * _FATIGUE),
+    ),
+)
 OTHER_PLANNERS = {
     "informed": Informed,
     "guess": Guess,
@@ -110,6 +141,7 @@ class Project:
         return pl.read_csv(updated.list, schema_overrides={"clv": pl.Float64}), {
             "campaign": plan["campaign"],
             "forecast": plan["expected_profit"],
+            "interval": plan["expected_profit_interval"],
             "control": plan["control"],
             "expected_leavers": plan["expected_churners"],
             "true_leavers": business.risk()["risk"].sum(),
@@ -255,9 +287,14 @@ def _forecasts(projects):
         months = [month for result in played for month in result["by_month"]]
         leavers = np.array([month["expected_leavers"] / month["true_leavers"] for month in months])
         within = f"{(abs(leavers - 1) <= 0.1).sum()} of {len(leavers)}"
-        rows.append([kind, *means, *ratios, f"{leavers.min():.2f} to {leavers.max():.2f}", within])
+        low, high = np.array([month["interval"] for month in months]).T
+        truth = np.array([month["profit"] for month in months])
+        held = f"{((low <= truth) & (truth <= high)).sum()} of {len(months)}"
+        span = f"{leavers.min():.2f} to {leavers.max():.2f}"
+        rows.append([kind, *means, *ratios, held, span, within])
     header = ["Business", "Forecast, last 6 months", "True profit", "Forecast over true"]
-    header += ["The same, at the list's values", "Expected over true leavers", "Months within 10%"]
+    header += ["The same, at the list's values", "Months whose interval holds the truth"]
+    header += ["Expected over true leavers", "Months within 10%"]
     return _table(header, rows)
 
 
