@@ -114,6 +114,7 @@ def test_own_curves_give_the_stake_and_are_remembered():
         calls.append(months)
         return frame["kept"].to_numpy()[:, None] ** np.arange(months + 1)
 
+    own.kept = [1.0]
     fitted = with_context(economics(Horizon(3, 3), retention_rate="arr"), survival=own)
     pricing = unit_economics(fitted.fit(rows, rows["left"]))
     value = pricing.value

@@ -22,6 +22,7 @@ class HalvingSurvival:
     """Half of the customers leave in each month."""
 
     follow_up = 7
+    kept = (1.0,)
 
     def __call__(self, frame, months):
         return np.tile(0.5 ** np.arange(months + 1), (len(frame), 1))
@@ -33,8 +34,10 @@ def value_from_revenue(context=None, **settings):
     return unit_economics(economics.fit(TRAINING, TRAINING["left"])).value
 
 
-def own_curve_value(**settings):
-    context = {"horizon": Horizon.of_label(1), "survival": HalvingSurvival()}
+def own_curve_value(kept=(1.0,), **settings):
+    survival = HalvingSurvival()
+    survival.kept = kept
+    context = {"horizon": Horizon.of_label(1), "survival": survival}
     return value_from_revenue(context, **settings)
 
 
@@ -134,3 +137,13 @@ def test_own_curves_count_the_months_that_leaving_would_lose():
 )
 def test_the_users_choice_takes_precedence_over_own_curves(settings, kind):
     assert type(own_curve_value(**settings)) is kind
+
+
+def test_a_kept_customer_who_leaves_sooner_is_worth_less_and_that_is_in_doubt():
+    value = own_curve_value(kept=[1.0, 0.8, 0.6], lifetime_months=5)
+    # Whoever is kept pays in month 1, and then with the curve's chances times those ratios.
+    months = 1 + 0.5 * 0.8 + 0.25 * 0.6 + 0.125 * 0.6
+    assert value.lifetime(CUSTOMERS) == pytest.approx([months] * 3)
+    assert 1.96 * value.error(CUSTOMERS, np.ones(3)) == pytest.approx(np.log(1.875 / months))
+    assert "a year later is put 40% lower" in " ".join(value.assumptions(None))
+    assert own_curve_value(lifetime_months=5).error(CUSTOMERS, np.ones(3)) == 0

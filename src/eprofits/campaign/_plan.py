@@ -118,6 +118,9 @@ class PlanSummary(Record):
     list_summary: Spread[ListSummary]
     expected_profit_interval: tuple[float, float]
     """[money] The two ends of the expected profit's interval."""
+    value_error: float
+    """[share] The standard error of the listed lifetime values, from what is assumed of customers
+    once they are kept. An audit of the ledger allows for it too."""
     profit_if_risk_lasts: float | None
     """[money] For a labelled table valued by its revenue, the list's profit if each customer keeps
     their present risk."""
@@ -403,6 +406,7 @@ def _summarise(
     saved = amounts.risk * amounts.accept_rate * amounts.clv * contacted
     given = listed.chosen.given(len(effects.offers), among=contacted)
     interval = (0.0, 0.0)
+    value_error = 0.0
     if given.any():
         value_error = request.pricing.value.error(listed.frame, saved)
         interval = profit_interval(
@@ -442,6 +446,7 @@ def _summarise(
         states=forecast_states(forecast, risk.probability, listed.frame.filter(contacted)),
         list_summary=listed.summary,
         expected_profit_interval=interval,
+        value_error=value_error,
         profit_if_risk_lasts=_list_summary.profit_if_risk_lasts(
             profit, saved, request.pricing, listed.frame
         ),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats, Indices, blocks
+from eprofits._arrays import Floats, Indices, blocks, some_rows
 from eprofits._frames import column
 from eprofits._text import months_text
 from eprofits.economics._fading_risk import SHORTEST_HALF_LIFE, rounded_risk, survival_with_own_risk
@@ -29,6 +29,7 @@ from eprofits.settings._economics import PERPETUITY, Assumptions
 PRECOMPUTED = f"{WORKING_PREFIX}stake_"
 OWN_RISK = f"{PRECOMPUTED}risk"  # each customer's chance of leaving within the horizon
 _OWN_CURVE = "each customer's own survival curve"
+_ROWS_FOR_ERROR = 5_000
 _ERRORS_IN_RANGE = 3.92  # standard errors from one end of a 95% range to the other
 
 
@@ -136,10 +137,13 @@ class _SummedValue(RevenueValue):
             sentences.append(
                 "Only the value that leaving would lose is counted. That is the value of a "
                 f"customer who stays through the next {months_text(horizon)}, less the value of "
-                "one who leaves during them. A customer who is kept is assumed to behave like "
-                "similar ones who stayed."
+                f"one who leaves during them. {self._kept_in_words}"
             )
         return sentences
+
+    @property
+    def _kept_in_words(self) -> str:
+        return "A customer who is kept is assumed to behave like similar ones who stayed."
 
 
 @dataclass(frozen=True)
@@ -260,8 +264,22 @@ class OwnCurveValue(_SummedValue):
         if self._precomputed_column in X.columns:
             return np.asarray(column(X, self._precomputed_column), np.float64)
         months = self._months_needed
-        parts = [self._sum(self.survival(X[rows], months)) for rows in blocks(len(X), months)]
+        parts = [
+            self._sum(self.survival(X[rows], months) * self._kept_ratios)
+            for rows in blocks(len(X), months)
+        ]
         return np.concatenate(parts)
+
+    def error(self, X: Any, amounts: Floats) -> float:
+        """What a kept customer falls short by may be anything from nothing to twice as much."""
+        rows = some_rows(len(X), _ROWS_FOR_ERROR)
+        weights = np.abs(amounts[rows])
+        if not weights.any():
+            return 0.0
+        survival = self.survival(X[rows], self._months_needed)
+        of_kept = self._sum(survival * self._kept_ratios).clip(1e-12)
+        if_like_stayers = np.average(self._sum(survival).clip(1e-12) / of_kept, weights=weights)
+        return 2 * math.log(if_like_stayers) / _ERRORS_IN_RANGE
 
     def precompute(self, batches: Iterable[pl.DataFrame]) -> list[pl.Series]:
         # As a column, the slow result follows its rows through every split and sample.
@@ -294,6 +312,25 @@ class OwnCurveValue(_SummedValue):
     def assumptions(self, share_at_cap: float | None) -> list[str]:
         source = f"The chance of still being a customer comes from {_OWN_CURVE}."
         return [*self._sum_in_words(), source]
+
+    @property
+    def _kept_ratios(self) -> Floats:
+        """For each month from now."""
+        kept = self.survival.kept
+        after_horizon = np.arange(self._months_needed + 1) - (self.valuation.horizon.months or 0)
+        return np.asarray(np.interp(after_horizon, np.arange(len(kept)), kept))
+
+    @property
+    def _kept_in_words(self) -> str:
+        kept = self.survival.kept
+        shortfall = round(1 - kept[min(12, len(kept) - 1)], 2)
+        if not shortfall:
+            return super()._kept_in_words
+        return (
+            "The history suggests that a customer who has to be kept is less loyal than similar "
+            f"ones who stay, so their chance of being there a year later is put {shortfall:.0%} "
+            "lower."
+        )
 
     @property
     def _precomputed_column(self) -> str:

@@ -1,5 +1,6 @@
 """What customers are valued from: the columns, the settings and the retention that was learnt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -33,6 +34,13 @@ class SurvivalFunction(Protocol):
     @property
     def follow_up(self) -> int:
         """The most months for which it saw any customer followed."""
+
+    @property
+    def kept(self) -> Sequence[float]:
+        """The survival of a customer who had to be kept, over that of a like one who stayed.
+
+        It has a ratio for 0, 1, ... months after the horizon, and the last holds from then on.
+        """
 
     def __call__(self, frame: Any, months: int) -> Floats:
         """Each row's chance of still being a customer after 0, 1, ... so many months."""

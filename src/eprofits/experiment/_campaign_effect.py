@@ -135,7 +135,7 @@ class Measurement:
 
     @cached_property
     def _observed(self) -> "_Outcomes":
-        return _Outcomes(self.experiment.rows.drop_nulls("churned"), self.lasting_shares)
+        return self._outcomes(self.experiment.rows.drop_nulls("churned"))
 
     @cached_property
     def _extremes(self) -> list["_Outcomes"]:
@@ -143,8 +143,13 @@ class Measurement:
         extremes = []
         for leavers in (~pl.col("control"), pl.col("control")):
             rows = self.experiment.rows.with_columns(pl.col("churned").fill_null(leavers))
-            extremes.append(_Outcomes(rows, self.lasting_shares))
+            extremes.append(self._outcomes(rows))
         return extremes
+
+    def _outcomes(self, rows: pl.DataFrame) -> "_Outcomes":
+        errors = {number: facts.value_error for number, facts in self.experiment.campaigns.items()}
+        value_errors = rows["campaign"].replace_strict(errors, default=0, return_dtype=pl.Float64)
+        return _Outcomes(rows, self.lasting_shares, value_errors.to_numpy())
 
 
 def _widen_to_cover(observed: Estimate | None, *extremes: Estimate | None) -> Estimate | None:
@@ -161,8 +166,11 @@ def _widen_to_cover(observed: Estimate | None, *extremes: Estimate | None) -> Es
 class _Outcomes:
     """An experiment's rows, of which every one has an outcome."""
 
-    def __init__(self, rows: pl.DataFrame, lasting_shares: Mapping[str, Estimate]) -> None:
+    def __init__(
+        self, rows: pl.DataFrame, lasting_shares: Mapping[str, Estimate], value_errors: Floats
+    ) -> None:
         self.rows = rows
+        self.value_errors = value_errors
         self.lasting_shares = lasting_shares
         self.comparison = Comparison.of(rows)
         self.churn = Churn.of(self.comparison, rows["churned"].to_numpy())
@@ -232,6 +240,9 @@ class _Outcomes:
             )
             profit = profit.plus(lasting.times(self.churn.total(of_value)))
             weights += lasting.estimate * of_value
+        # The values of all campaigns rest on the same assumption, so their errors add up.
+        off_by = Z * abs(self.churn.total(weights * self.value_errors))
+        profit = profit.plus(Estimate(0.0, low=-off_by, high=off_by))
         # A contacted customer who leaves does not take the offer, so that much less is lost.
         incentive = (self.rows["cost"] - self.rows["contact_cost"]).to_numpy()
         weights += incentive * (chosen & ~self.churn.control)

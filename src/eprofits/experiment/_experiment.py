@@ -59,6 +59,7 @@ class CampaignFacts:
     # What only a ledger records
     offers: Sequence[Offer] = ()
     economics: Mapping[str, Any] = field(default_factory=dict)  # the plan's changes to its run's
+    value_error: float = 0.0  # the standard error of the lifetime values, as a share of them
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,7 @@ class Experiment:
                 missing=ledger.missing(campaign),
                 offers=_recorded_offers(campaign),
                 economics=campaign.settings["economics"],
+                value_error=campaign.forecast.get("value_error", 0.0),
             )
         horizons = {campaign.campaign: campaign.horizon for campaign in campaigns}
         rows = ledger.observed(campaigns).with_columns(

@@ -1,6 +1,6 @@
 """Each customer's own survival curve: a hazard model, moved by the calendar and their standing."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -29,6 +29,7 @@ from eprofits.data.history._standing import MARKED_STATES, Standing
 from eprofits.diagnostics import InputError
 from eprofits.models import HazardClassifier
 from eprofits.models._calibration import shift_to_total
+from eprofits.risk._kept_customers import kept_survival_ratios
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._states import StateRisk
 from eprofits.risk._terms import TermEffects
@@ -49,6 +50,7 @@ class SurvivalCurves:
     # A run from before these were learnt has neither, and takes no account of anyone's standing.
     terms: TermEffects | None = None
     states: Mapping[State, StateRisk] = field(default_factory=dict)
+    kept: Sequence[float] = (1.0,)  # as ``SurvivalFunction`` has it
 
     @classmethod
     def fit(
@@ -99,7 +101,14 @@ class SurvivalCurves:
         terms = TermEffects.fit(rows, model, features)
         first_hazard = terms.apply(model.predict_hazard(X, 1), rows, standing)[:, 0]
         seasons = Seasons.fit(month, left=left & (duration == 1), expected=first_hazard)
-        return cls(model, features, seasons, _absorbed_effects(seasons, month, duration), terms)
+        return cls(
+            model=model,
+            features=features,
+            seasons=seasons,
+            absorbed=_absorbed_effects(seasons, month, duration),
+            terms=terms,
+            kept=kept_survival_ratios(rows, model),
+        )
 
     def __call__(self, frame: Any, months: int) -> Floats:
         """The chance of still being there after 0, 1, ... so many months."""

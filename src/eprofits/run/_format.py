@@ -268,6 +268,7 @@ class StoredCurves(TypedDict):
     absorbed: list[float]
     terms: NotRequired[StoredTermEffects | None]
     states: NotRequired[dict[str, StoredStateRisk]]
+    kept: NotRequired[list[float]]
 
 
 def _write_curves(curves: SurvivalCurves) -> StoredCurves:
@@ -279,6 +280,7 @@ def _write_curves(curves: SurvivalCurves) -> StoredCurves:
         "absorbed": curves.absorbed,
         "terms": None if curves.terms is None else _write_term_effects(curves.terms),
         "states": {state.value: _write_state_risk(risk) for state, risk in curves.states.items()},
+        "kept": list(curves.kept),
     }
 
 
@@ -294,6 +296,7 @@ def read_curves(stored: StoredCurves) -> SurvivalCurves:
         states={
             State(name): _read_state_risk(risk) for name, risk in stored.get("states", {}).items()
         },
+        kept=stored.get("kept", [1.0]),
     )
 
 
