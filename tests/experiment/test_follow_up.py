@@ -43,7 +43,7 @@ def export(kept_until=None):
     )
 
 
-def recorded(path, margin):
+def recorded(path, margin, **forecast):
     """A ledger with the list, whose run read such an export."""
     schema = propose_departure_schema(Source(export()).raw(), HistorySettings(id="id"))
     roles = schema.roles | {"revenue": "monthly_revenue"}
@@ -59,7 +59,7 @@ def recorded(path, margin):
             run="run",
             id_column="id",
             settings={"offers": [], "economics": {}},
-            forecast=sizes,
+            forecast=sizes | forecast,
             origin={"folder": None, "recipe": recipe, "margin": margin},
         )
         with ledger.recording(campaign, rows, rows.select("clv")):
@@ -149,7 +149,7 @@ def test_an_offer_that_only_postpones_is_worth_less_in_every_command(tmp_path):
     (postponement,) = result["postponement"]
     lasting = postponement["lasting_share"]["estimate"]
     assert postponement["postponed_share"]["estimate"] > 0.8
-    assert before_audit == pytest.approx(lasting)
+    assert before_audit._asdict() == pytest.approx(postponement["lasting_share"])
     assert lasting < 0.25
     profit = result["incremental_profit"]
     assert profit["estimate"] == pytest.approx(lasting * 200 * 100 - result["spend"])
@@ -162,4 +162,19 @@ def test_an_offer_that_only_postpones_is_worth_less_in_every_command(tmp_path):
     assert Ledger.read(database).latest_follow_up == event
     assert audit(ledger=path).to_dict()["incremental_profit"] == profit
     assert campaigns(path).to_dict()["campaigns"][0]["measured"]["incremental_profit"] == profit
-    assert LedgerEvidence(Ledger.read(database), None).lasting_share(offer) == lasting
+    assert LedgerEvidence(Ledger.read(database), None).lasting_share(offer).estimate == lasting
+
+
+def test_the_interval_allows_for_the_doubt_about_the_lists_values(tmp_path):
+    recorded(tmp_path / "sure.db", margin=0.5)
+    recorded(tmp_path / "unsure.db", margin=0.5, value_error=0.1)
+    sure, unsure = (
+        audit(export(), ledger=tmp_path / name, as_of=TODAY).to_dict()["incremental_profit"]
+        for name in ("sure.db", "unsure.db")
+    )
+    assert unsure["estimate"] == sure["estimate"]
+    off_by = 1.96 * 0.1 * 200 * 100  # for 200 kept customers, who are each worth 100
+    for end in ("low", "high"):
+        by_chance = sure[end] - sure["estimate"]
+        expected = (by_chance**2 + off_by**2) ** 0.5
+        assert abs(unsure[end] - unsure["estimate"]) == pytest.approx(expected, rel=0.02)

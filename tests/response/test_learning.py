@@ -100,23 +100,48 @@ def test_a_month_in_which_only_those_under_notice_leave_teaches_nothing_of_the_o
     assert under_notice.mean() == pytest.approx(0, abs=0.05)
 
 
+def year_of_campaigns(seed, kept, level=1.0, size=300):
+    """The posterior after twelve monthly campaigns, each with its own rate and level of churn."""
+    rng = np.random.default_rng(seed)
+    campaign = np.arange(12).repeat(size)
+    contacted = rng.random(len(campaign)) >= 0.2
+    kept = np.broadcast_to(kept, 12)[campaign]
+    risk = 0.2 * np.broadcast_to(level, 12)[campaign] * (1 - kept * contacted)
+    year = Trials(
+        offer=np.zeros(len(campaign), int),
+        contacted=contacted,
+        campaign=campaign,
+        expected=np.full(len(campaign), 0.2),
+        left=rng.random(len(campaign)) < risk,
+        traits=np.zeros((len(campaign), 0)),
+        months_ago=12.0 - campaign,
+    )
+    return fit_posterior(year, [PRIOR])
+
+
 def test_a_rise_in_churn_is_not_taken_for_an_offer_that_wears_out():
-    today = []
-    for seed in range(8):
-        rng = np.random.default_rng(seed)
-        campaign = np.arange(12).repeat(300)
-        contacted = rng.random(len(campaign)) >= 0.2
-        risk = 0.2 * np.where(campaign >= 6, 1.6, 1) * (1 - 0.35 * contacted)
-        year = Trials(
-            offer=np.zeros(len(campaign), int),
-            contacted=contacted,
-            campaign=campaign,
-            expected=np.full(len(campaign), 0.2),
-            left=rng.random(len(campaign)) < risk,
-            traits=(11 - campaign)[:, None] / 12,  # how long ago
-        )
-        today.append(average_rate(fit_posterior(year, [PRIOR])).mean())
+    level = np.where(np.arange(12) >= 6, 1.6, 1)
+    today = [average_rate(year_of_campaigns(seed, 0.35, level)).mean() for seed in range(8)]
     assert np.mean(today) == pytest.approx(0.35, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [np.full(13, 0.35), 0.5 * 0.5 ** (np.arange(13) / 6), np.where(np.arange(13) < 7, 0.4, 0.08)],
+    ids=["steady", "wears out", "falls at once"],
+)
+def test_todays_rate_follows_the_offer_and_its_interval_holds_the_truth(kept):
+    draws = [average_rate(year_of_campaigns(seed, kept[:12], size=2000)) for seed in range(10)]
+    low, high = np.quantile(draws, [0.025, 0.975], axis=1)
+    # A sudden fall is rare under the prior, so its intervals hold less often than the others'.
+    assert ((low < kept[12]) & (kept[12] < high)).sum() >= 7
+    assert np.mean(draws) == pytest.approx(kept[12], abs=0.05)
+
+
+def test_each_campaign_is_credited_with_the_rate_of_its_own_month():
+    posterior = year_of_campaigns(0, np.where(np.arange(12) < 6, 0.5, 0.1), size=4000)
+    rates = posterior.rates(0, np.zeros((2, 0)), months_ago=np.array([10.0, 2.0]))
+    assert rates.mean(axis=1) == pytest.approx([0.5, 0.1], abs=0.07)
 
 
 def test_groups_get_effects_of_their_own_only_as_the_evidence_comes():

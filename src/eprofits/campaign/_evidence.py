@@ -23,7 +23,7 @@ from eprofits.experiment._postponement import (
 from eprofits.ledger._contact_list import KEY
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.response._belief import AuditedRate
-from eprofits.response._offer_response import OTHER_OFFER, Followed
+from eprofits.response._offer_response import OTHER_OFFER, Followed, LastingShare
 
 _LEAST_DAYS = 7  # of a running campaign, before which its offers may not even have been sent
 _MOST_UNKNOWN = 0.1  # the customers with no outcome, as a share of those who left
@@ -76,7 +76,7 @@ class LedgerEvidence:
                 for place, offer in enumerate(offers)
                 if _gave_the_same(campaign, offer)
             }
-            months_ago = (campaigns[-1].date - campaign.date).days / DAYS_PER_MONTH
+            months_ago = 1 + (campaigns[-1].date - campaign.date).days / DAYS_PER_MONTH
             arm = pl.col("offer").replace_strict(places, default=OTHER_OFFER, return_dtype=pl.Int64)
             rows.append(outcomes.with_columns(arm=arm, months_ago=months_ago))
             known = self.ledger.inputs(campaign)
@@ -133,9 +133,11 @@ class LedgerEvidence:
             campaigns=of_offer.rows["campaign"].n_unique(),
         )
 
-    def lasting_share(self, offer: OfferTerms) -> float:
+    def lasting_share(self, offer: OfferTerms) -> LastingShare:
         postponement = self.postponement(offer)
-        return 1.0 if postponement is None else postponement.lasting_share.estimate
+        if postponement is None:
+            return LastingShare()
+        return LastingShare(**vars(postponement.lasting_share))
 
     def postponement(self, offer: OfferTerms) -> Postponement | None:
         """By today's export, or else by the last audit that could follow its customers."""

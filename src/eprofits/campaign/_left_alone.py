@@ -121,8 +121,8 @@ def _with_effects(
     rate = np.ones(len(risk))
     doubt = np.zeros(len(risk))
     for learnt, block in product(fits, blocks(len(risk))):
-        traits = learnt.read_traits(inputs[block], risk[block], months_ago[block])
-        draws = learnt.posterior.rates(arm, traits).clip(*_RATES)
+        traits = learnt.read_traits(inputs[block], risk[block])
+        draws = learnt.posterior.rates(arm, traits, months_ago[block]).clip(*_RATES)
         rate[block] = np.minimum(rate[block], draws.mean(axis=1))
         doubt[block] = np.maximum(doubt[block], draws.std(axis=1))
     horizon = contacts["horizon"].to_numpy()

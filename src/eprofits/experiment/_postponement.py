@@ -36,6 +36,7 @@ _DELAYS = np.array([1, 2, 3, 6, 12])  # months after the horizon within which th
 _SHARES = np.linspace(0, 1, 41)  # that may be postponed
 _PRIOR = (1 + 2 * _SHARES) / (1 + 2 * _SHARES).sum()  # an offer that postpones may well do no more
 _CONVINCING = 20  # as a Bayes factor
+_ODDS_OF_NONE = 4  # beforehand, that nothing is postponed
 
 
 class Postponement(Record):
@@ -50,7 +51,8 @@ class Postponement(Record):
     delay_months: float
     """[months] The time after the horizon within which those customers go."""
     lasting_share: Estimate
-    """[share] The kept value that the profit counts, which is 1 unless the offer postpones."""
+    """[share] The kept value that the profit counts, which is 1 unless the offer clearly postpones.
+    A plan's interval allows for its lower end even then."""
 
 
 class _LaterMonth(NamedTuple):
@@ -191,16 +193,16 @@ def _weigh_evidence(
 
     delay = posterior.sum(axis=0) @ _DELAYS
     postpones = bool(log_bayes_factor >= np.log(_CONVINCING))
-    shares = np.broadcast_to(_SHARES[:, None], posterior.shape)
-    lasting = Estimate.exactly(1.0)
-    if postpones:
-        # Those who put it off still pay for the months between, which are part of their value.
-        months_gained = (horizon + _DELAYS) / 2
-        monthly_churn = np.average(churn, weights=listed_risk)
-        lasting = _summarise(1 - shares * (1 - monthly_churn) ** months_gained, posterior)
-    else:  # beforehand, it is as likely as not that nothing is postponed
+    if not postpones:
         posterior = np.exp(log_joint)
-        posterior[0, 0] += 1
+        posterior[0, 0] += _ODDS_OF_NONE
+    shares = np.broadcast_to(_SHARES[:, None], posterior.shape)
+    # Those who put it off still pay for the months between, which are part of their value.
+    months_gained = (horizon + _DELAYS) / 2
+    monthly_churn = np.average(churn, weights=listed_risk)
+    lasting = _summarise(1 - shares * (1 - monthly_churn) ** months_gained, posterior)
+    if not postpones:
+        lasting = Estimate(1.0, low=lasting.low, high=1.0)
     return Postponement(
         offer=offer,
         months_followed=len(months),

@@ -1,5 +1,6 @@
 """Learnt effects: each offer starts from what was believed, and every campaign moves it."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -14,16 +15,18 @@ from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._acceptance import Acceptance
 from eprofits.response._acceptance_effects import AcceptanceEffects
-from eprofits.response._belief import RateBelief, RateSource
+from eprofits.response._belief import BelievedRate, RateBelief, RateSource
 from eprofits.response._offer_response import (
     OTHER_OFFER,
     Evidence,
     Explanation,
     Followed,
+    LastingShare,
     PlanFacts,
 )
 from eprofits.response._posterior import Posterior, Trials, fit_posterior
 from eprofits.response._traits import Traits
+from eprofits.response._wear import place_in_course
 
 # An offer is judged as if it kept this many standard deviations more than is expected, so that it
 # is tried in proportion to the doubt. Drawing a rate for each customer instead (Thompson sampling)
@@ -31,7 +34,7 @@ from eprofits.response._traits import Traits
 _OPTIMISM = 0.4
 _RISK = "churn probability"  # as a trait
 _MOST_TRIALS = 200_000
-_WEAR_MONTHS = 12  # over which an offer may change by as much as groups differ
+_CHANGE = 1.25  # times stronger or weaker, from which the verdict speaks of a change
 _SURE = 0.9  # the chance from which the verdict speaks of a group
 
 
@@ -42,6 +45,7 @@ class LearntOffers:
     traits: Traits
     posterior: Posterior
     usual_traits: Floats  # offer by trait: those of the average customer who was given it
+    ages: Floats  # by offer: the months since it was first given
 
     @classmethod
     def fit(
@@ -60,43 +64,55 @@ class LearntOffers:
             campaign=rows["campaign"].to_numpy(),
             expected=1 - (1 - rows["churn_probability"].to_numpy()) ** rows["share"].to_numpy(),
             left=rows["left"].to_numpy(),
-            # The last is how long ago, so that an offer may wear out. Today it is 0.
-            traits=np.column_stack([traits.read(inputs), rows["months_ago"] / _WEAR_MONTHS]),
+            traits=traits.read(inputs),
+            months_ago=rows["months_ago"].to_numpy(),
             states=traits.states,
         )
         usual_traits = np.zeros((len(beliefs), trials.traits.shape[1]))
+        ages = np.zeros(len(beliefs))
         for offer, usual in enumerate(usual_traits):
-            in_states = trials.traits[trials.offer == offer, : traits.states]
+            is_given = trials.offer == offer
+            ages[offer] = rows["months_ago"].to_numpy()[is_given].max(initial=0)
+            in_states = trials.traits[is_given, : traits.states]
             usual[: traits.states] = in_states.sum(axis=0) / max(len(in_states), 1)
         moments = [(float(belief.mean), belief.standard_deviation) for belief in beliefs]
-        return cls(traits, fit_posterior(trials, moments), usual_traits)
+        return cls(traits, fit_posterior(trials, moments), usual_traits, ages)
 
-    def read_traits(
-        self, frame: pl.DataFrame, risk: Floats, months_ago: Floats | float = 0
-    ) -> Floats:
-        """Those of customers who would be contacted today, or who were so many months ago."""
-        traits = self.traits.read(frame.with_columns(pl.Series(_RISK, risk)))
-        return np.column_stack([traits, np.full(len(frame), months_ago / _WEAR_MONTHS)])
+    def read_traits(self, frame: pl.DataFrame, risk: Floats) -> Floats:
+        return self.traits.read(frame.with_columns(pl.Series(_RISK, risk)))
 
     def belief(self, offer: int, lasting: float) -> RateBelief:
         """That for the average listed customer."""
         rates = _lasting(self.posterior.rates(offer, self.usual_traits[[offer]]), lasting)
         return RateBelief(round(float(rates.mean()), 3), RateSource.AUDITS, float(rates.std()))
 
-    def findings(self, offer: int, name: str) -> list[str]:
-        """What is nearly sure of whom the offer works for, and of how it has changed."""
+    def works_better_where(self, offer: int) -> list[str]:
+        """The groups for which that is nearly sure."""
         is_sure = self.posterior.in_play[offer, 1:] >= _SURE
         raises_churn = self.posterior.effects[offer, :, 1:].mean(axis=0) > 0
-        groups = [
+        return [
             trait.describe(is_high=not raises_churn[place])
             for place, trait in enumerate(self.traits.traits)
             if is_sure[place]
         ]
+
+    def trend(self, offer: int) -> str | None:
+        """Whether it nearly surely works "better" or "worse" than it did at first."""
+        strengths = self.posterior.strengths[offer]
+        change = strengths[:, 0] / strengths[:, place_in_course(self.ages[offer])]
+        helps = self.posterior.rates(offer, self.usual_traits[[offer]]).mean() > 0
+        if np.mean(change > _CHANGE) >= _SURE:
+            return "better" if helps else "worse"
+        if np.mean(change < 1 / _CHANGE) >= _SURE:
+            return "worse" if helps else "better"
+        return None
+
+    def findings(self, offer: int, name: str) -> list[str]:
         sentences = []
-        if groups:
+        if groups := self.works_better_where(offer):
             sentences.append(f"The offer {name!r} works better where {joined(groups)}.")
-        if is_sure[-1]:
-            change = "better" if raises_churn[-1] else "less well"
+        if trend := self.trend(offer):
+            change = "better" if trend == "better" else "less well"
             sentences.append(f"The offer {name!r} works {change} than it did at first.")
         return sentences
 
@@ -113,10 +129,22 @@ class LearntEffects(AcceptanceEffects):
     """Offers that campaigns have tried have a rate for each customer. The others have a belief."""
 
     learnt: LearntOffers | None
-    lasting: dict[int, float]  # by the place of each offer that was tried
+    lasting: dict[int, LastingShare]  # by the place of each offer that was tried
     means: dict[int, Floats]  # of each customer's rate
     spreads: dict[int, Floats]
     evidence: dict[int, str]  # how much there is, in words
+
+    @property
+    def believed_rates(self) -> list[BelievedRate]:
+        rates = super().believed_rates
+        for place in self.means:
+            assert self.learnt is not None
+            rates[place] = replace(
+                rates[place],
+                works_better_where=self.learnt.works_better_where(place),
+                trend=self.learnt.trend(place),
+            )
+        return rates
 
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
         by_offer = super().payoffs(default, frame, rows)
@@ -147,13 +175,19 @@ class LearntEffects(AcceptanceEffects):
         risk = self.risk.probability[rows]
         traits = self.learnt.read_traits(listed, risk)
         saved = np.zeros(self.learnt.posterior.effects.shape[1])  # by draw
+        lows = [low]
+        highs = [high]
         for place, lasting in self.lasting.items():
             at_stake = risk * (payoffs[place].clv - payoffs[place].offer) * given[place]
+            kept_for_now = 0.0
             for block in blocks(len(rows)):
-                rates = _lasting(self.learnt.posterior.rates(place, traits[block]), lasting)
-                saved += at_stake[block] @ rates
+                rates = self.learnt.posterior.rates(place, traits[block])
+                saved += at_stake[block] @ _lasting(rates, lasting.estimate)
+                kept_for_now += at_stake[block] @ rates.clip(0).mean(axis=1)
+            lows.append(kept_for_now * (lasting.estimate - lasting.low))
+            highs.append(kept_for_now * (lasting.high - lasting.estimate))
         below, above = np.quantile(saved - saved.mean(), [0.025, 0.975])
-        return -float(np.hypot(low, below)), float(np.hypot(high, above))
+        return -math.hypot(below, *lows), math.hypot(above, *highs)
 
     def warn_of_harm(self, harmed: Sequence[int]) -> None:
         """Finding those whom an offer drives away is what the learning is for."""
@@ -175,10 +209,10 @@ class LearntEffects(AcceptanceEffects):
                 f"the would-be leavers on a typical earlier list, and very probably {low:z.0%} to "
                 f"{high:z.0%}."
             )
-            if self.lasting[place] < 1:
+            if self.lasting[place].estimate < 1:
                 sentence += (
                     " It postpones leaving, so that counts only the "
-                    f"{self.lasting[place]:.0%} of its effect that lasts."
+                    f"{self.lasting[place].estimate:.0%} of its effect that lasts."
                 )
             if name not in facts.offers_sent:
                 sentence += " Nobody gets it now, because it does not pay or another pays better."
@@ -220,7 +254,7 @@ def learn_effects(
         learnt = LearntOffers.fit(followed, priors, usable=rows.columns)
         _predict_rates(learnt, rows, assumed.risk.probability, lasting, means, spreads)
         for place in tried:
-            beliefs[offers[place].name] = learnt.belief(place, lasting[place])
+            beliefs[offers[place].name] = learnt.belief(place, lasting[place].estimate)
     return LearntEffects(
         risk=assumed.risk,
         offers=assumed.offers,
@@ -248,7 +282,7 @@ def _predict_rates(
     learnt: LearntOffers,
     rows: PartitionedFrame,
     risk: Floats,
-    lasting: dict[int, float],
+    lasting: dict[int, LastingShare],
     means: dict[int, Floats],
     spreads: dict[int, Floats],
 ) -> None:
@@ -259,6 +293,6 @@ def _predict_rates(
         for block in blocks(len(frame)):
             traits = learnt.read_traits(frame[block], risk[span][block])
             for place, share in lasting.items():
-                rates = _lasting(learnt.posterior.rates(place, traits), share)
+                rates = _lasting(learnt.posterior.rates(place, traits), share.estimate)
                 means[place][span][block] = rates.mean(axis=1)
                 spreads[place][span][block] = rates.std(axis=1)

@@ -62,7 +62,7 @@ class Followed:
 
     # The ledger's assignments. The "arm" is the offer's place among today's. "left" covers that
     # "share" of the horizon which is over, and "is_controlled" marks a part of a list that has a
-    # control group. "months_ago" counts back from the latest campaign.
+    # control group. "months_ago" counts back from the coming campaign, a month after the latest.
     rows: pl.DataFrame
     inputs: pl.DataFrame  # what their runs knew of them
 
@@ -84,6 +84,14 @@ class Followed:
         return replace(self, rows=self.rows.with_columns(arm=arm))
 
 
+class LastingShare(NamedTuple):
+    """The share of an offer's effect that does more than postpone leaving, with its interval."""
+
+    estimate: float = 1.0
+    low: float = 1.0
+    high: float = 1.0
+
+
 class Evidence(Protocol):
     """What earlier campaigns have shown."""
 
@@ -92,8 +100,7 @@ class Evidence(Protocol):
     def accept_rate(self, offer: OfferTerms) -> AuditedRate | None:
         """What its audits found, with nothing assumed."""
 
-    def lasting_share(self, offer: OfferTerms) -> float:
-        """The share of its effect that does more than postpone leaving."""
+    def lasting_share(self, offer: OfferTerms) -> LastingShare: ...
 
 
 class MeasuredRate(Record):

@@ -2,7 +2,7 @@
 
 With p the forecast chance that a customer has left by now if left alone, and z their traits:
 
-    chance of having left under offer a = p * exp(baseline) * exp(alpha_a + z . beta_a)
+    chance of having left under offer a = p * exp(baseline + s_a * (alpha_a + z . beta_a))
 
 The baseline takes up the forecast's own errors, which the control groups show. Each is probably
 small, but may be gross, and must not then pass for an offer's effect.
@@ -10,10 +10,11 @@ small, but may be gross, and must not then pass for an offer's effect.
 Each alpha starts from what is believed of the offer, with some weight on no effect at all. Each
 beta is probably zero, so groups get effects of their own only as the evidence comes (George and
 McCulloch, 1993). That of a state, such as past due, is as likely as not to matter: a discount does
-not mend a card.
+not mend a card. The strength s is that of the campaign's month, as an offer may wear out.
 
 A Poisson regression estimates such ratios of risks (Zou, 2004). Its likelihood is taken to be
-normal around its peak, and a Gibbs sampler draws from the posterior.
+normal around its peak, and a Gibbs sampler draws from the posterior. The strengths are drawn after
+that: their average is 1, so they hardly bear on the rest.
 """
 
 import math
@@ -26,6 +27,7 @@ from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.special import expit
 
 from eprofits._arrays import Bools, Floats, Indices
+from eprofits.response._wear import MONTHS, draw_strengths, place_in_course
 
 # Standard deviations, in the logarithm of a ratio of risks.
 _LEVEL_ERROR = 0.15  # of the forecast, for all listed customers
@@ -58,6 +60,7 @@ class Trials:
     expected: Floats  # p
     left: Bools
     traits: Floats  # row by trait, each centred and with a spread of about a half
+    months_ago: Floats | float = 1.0  # counted from the coming campaign
     states: int = 0  # so many first traits are instead 1 for those in a state, and 0 for others
 
 
@@ -65,11 +68,24 @@ class Trials:
 class Posterior:
     effects: Floats  # offer by draw by coefficient: alpha, and then beta
     in_play: Floats  # offer by coefficient: the chance that it is not zero
+    strengths: Floats  # offer by draw by place in its course
 
-    def rates(self, offer: int, traits: Floats) -> Floats:
+    def rates(self, offer: int, traits: Floats, months_ago: Floats | float = 0.0) -> Floats:
         """Customer by draw: the share of would-be leavers whom the offer keeps."""
         draws = self.effects[offer]
-        return np.asarray(-np.expm1(draws[:, 0] + traits @ draws[:, 1:].T))
+        log_ratios = draws[:, 0] + traits @ draws[:, 1:].T
+        log_ratios *= self.strengths[offer].T[place_in_course(months_ago)]
+        return np.asarray(-np.expm1(log_ratios))
+
+
+class _Likelihood(NamedTuple):
+    """Its normal approximation."""
+
+    precision: Floats
+    pull: Floats  # the precision times its mean
+    # By row, at the peak: the parts of the precision and of the slope.
+    information: Floats
+    surprise: Floats
 
 
 class _Mixtures(NamedTuple):
@@ -106,7 +122,9 @@ def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Pos
     prior_mean = np.concatenate([np.zeros(size), chance * priors.mean])
     prior_spread = np.concatenate([baseline_spread, priors.spread * chance**0.25])
     while True:
-        precision, pull = _normal_likelihood(design, trials, prior_mean, prior_spread)
+        likelihood = _normal_likelihood(design, trials, prior_mean, prior_spread)
+        precision = likelihood.precision
+        pull = likelihood.pull
         log_odds = _log_odds_of_gross_error(precision, pull, prior_mean, prior_spread)[:size]
         if not (log_odds > 0).any():
             break
@@ -115,16 +133,44 @@ def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Pos
     # The baseline is of no interest in itself, and is integrated out.
     of_baseline = cho_factor(precision[:size, :size] + np.diag(prior_spread[:size] ** -2))
     coupling = cho_solve(of_baseline, precision[:size, size:])
+    rng = np.random.default_rng(0)  # so that the same evidence gives the same plan
     draws, in_play = _sample_effects(
         precision=precision[size:, size:] - precision[size:, :size] @ coupling,
         pull=pull[size:] - coupling.T @ pull[:size],
         priors=priors,
-        rng=np.random.default_rng(0),  # so that the same evidence gives the same plan
+        rng=rng,
     )
+    effect = design[:, size:] @ draws.mean(axis=0)
+    strengths = []
+    for offer in range(len(beliefs)):
+        of_offer = effect * (trials.offer == offer)
+        precision, pull = _evidence_of_wear(design, trials, likelihood, prior_spread, of_offer)
+        strengths.append(draw_strengths(precision, pull, _DRAWS, rng))
     return Posterior(
         effects=draws.reshape(_DRAWS, len(beliefs), traits + 1).swapaxes(0, 1),
         in_play=in_play.reshape(len(beliefs), traits + 1),
+        strengths=np.array(strengths),
     )
+
+
+def _evidence_of_wear(
+    design: Floats, trials: Trials, likelihood: _Likelihood, prior_spread: Floats, effect: Floats
+) -> tuple[Floats, Floats]:
+    """The precision and the pull of an offer's strengths, with all else integrated out.
+
+    ``effect`` is the offer's for each row, and 0 for those who did not get it.
+    """
+    place = np.broadcast_to(place_in_course(trials.months_ago), len(effect))
+    weighted = likelihood.information * effect
+    coupling = np.zeros((MONTHS, design.shape[1]))
+    for month in np.unique(place):
+        rows = (place == month) & (effect != 0)
+        coupling[month] = weighted[rows] @ design[rows]
+    of_others = likelihood.precision + np.diag(prior_spread**-2)
+    explained = coupling @ np.linalg.solve(of_others, coupling.T)
+    precision = np.diag(np.bincount(place, weighted * effect, MONTHS)) - explained
+    pull = np.bincount(place, likelihood.surprise * effect, MONTHS)
+    return np.asarray(precision, np.float64), np.asarray(pull, np.float64)
 
 
 def _effect_priors(beliefs: Sequence[tuple[float, float]], traits: int, states: int) -> _Mixtures:
@@ -166,8 +212,7 @@ def _effect_design(trials: Trials, offers: int) -> Floats:
 
 def _normal_likelihood(
     design: Floats, trials: Trials, prior_mean: Floats, prior_spread: Floats
-) -> tuple[Floats, Floats]:
-    """At the peak, the likelihood's precision, and its "pull": the precision times its mean."""
+) -> _Likelihood:
     offset = np.log(trials.expected.clip(1e-9))
     prior_precision = prior_spread**-2
     peak = np.zeros(design.shape[1])
@@ -175,8 +220,11 @@ def _normal_likelihood(
         expected = np.exp(offset + design @ peak)
         # Leaving is no count, and varies less than a Poisson count with its mean.
         weights = 1 / (1 - np.minimum(expected, _HIGHEST_RISK))
-        precision = design.T @ (design * (weights * expected)[:, None])
-        pull = design.T @ (weights * (trials.left - expected)) + precision @ peak
+        information = weights * expected
+        surprise = weights * (trials.left - expected)
+        scaled = design * np.sqrt(information)[:, None]
+        precision = scaled.T @ scaled
+        pull = design.T @ surprise + precision @ peak
         target = np.linalg.solve(
             precision + np.diag(prior_precision), pull + prior_precision * prior_mean
         )
@@ -184,7 +232,7 @@ def _normal_likelihood(
         peak = peak + (target - peak) / max(longest, 1)
         if longest < 1e-3:
             break
-    return precision, pull
+    return _Likelihood(precision, pull, information, surprise)
 
 
 def _log_odds_of_gross_error(
