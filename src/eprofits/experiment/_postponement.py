@@ -36,7 +36,6 @@ _DELAYS = np.array([1, 2, 3, 6, 12])  # months after the horizon within which th
 _SHARES = np.linspace(0, 1, 41)  # that may be postponed
 _PRIOR = (1 + 2 * _SHARES) / (1 + 2 * _SHARES).sum()  # an offer that postpones may well do no more
 _CONVINCING = 20  # as a Bayes factor
-_ODDS_OF_NONE = 4  # beforehand, that nothing is postponed
 
 
 class Postponement(Record):
@@ -193,16 +192,18 @@ def _weigh_evidence(
 
     delay = posterior.sum(axis=0) @ _DELAYS
     postpones = bool(log_bayes_factor >= np.log(_CONVINCING))
-    if not postpones:
-        posterior = np.exp(log_joint)
-        posterior[0, 0] += _ODDS_OF_NONE
     shares = np.broadcast_to(_SHARES[:, None], posterior.shape)
     # Those who put it off still pay for the months between, which are part of their value.
     months_gained = (horizon + _DELAYS) / 2
     monthly_churn = np.average(churn, weights=listed_risk)
-    lasting = _summarise(1 - shares * (1 - monthly_churn) ** months_gained, posterior)
-    if not postpones:
-        lasting = Estimate(1.0, low=lasting.low, high=1.0)
+    of_worth = 1 - shares * (1 - monthly_churn) ** months_gained
+    if postpones:
+        lasting = _summarise(of_worth, posterior)
+    else:
+        # From the odds that set the bar, the doubt about its worth grows as the evidence nears it.
+        doubted = _summarise(of_worth, _with_none_postponed(log_joint, odds=_CONVINCING))
+        lasting = Estimate(1.0, low=doubted.low, high=1.0)
+        posterior = _with_none_postponed(log_joint, odds=1)
     return Postponement(
         offer=offer,
         months_followed=len(months),
@@ -211,6 +212,13 @@ def _weigh_evidence(
         delay_months=delay,
         lasting_share=lasting,
     )
+
+
+def _with_none_postponed(log_joint: Floats, odds: float) -> Floats:
+    """The posterior, unscaled, if these were the odds beforehand that nothing is postponed."""
+    posterior = np.exp(log_joint)
+    posterior[0, 0] += odds
+    return posterior
 
 
 def _summarise(values: Floats, chances: Floats) -> Estimate:
