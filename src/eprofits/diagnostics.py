@@ -316,6 +316,17 @@ def capture() -> Iterator[list[Diagnostic]]:
 
 
 @contextmanager
+def recording() -> Iterator[list[Diagnostic]]:
+    """Give the warnings within once it ends, however it does, and keep them to give again."""
+    warnings: list[Diagnostic] = []
+    try:
+        with capture() as warnings:
+            yield warnings
+    finally:
+        emit(*warnings)
+
+
+@contextmanager
 def ignoring(*codes: str) -> Iterator[None]:
     """Drop the command's warnings of these kinds, where its result says the same in another way."""
     log = _LOG.get()

@@ -1,8 +1,10 @@
 """A plan from batches of rows, or from an engine, is the plan in memory."""
 
 import datetime
+import sqlite3
 import tempfile
 import threading
+from contextlib import closing
 
 import dask.dataframe
 import polars as pl
@@ -18,6 +20,7 @@ from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
 from eprofits.io._lazy_frames import fetch_in_parts, lazy
+from eprofits.io.database._sql_source import SqlSource
 from eprofits.risk._ensemble import _FEW_ROWS
 from messages import refused
 
@@ -84,6 +87,26 @@ def test_an_engine_gives_the_prepared_table_in_memory(engine):
     expected = prepare(history.subscriptions, events=history.tickets).table
     prepared = prepare(engine(history.subscriptions), events=engine(history.tickets)).table
     assert_frame_equal(pl.DataFrame(prepared), expected)
+
+
+def test_a_table_in_a_database_is_fetched_once_and_in_batches(quick, today, tmp_path, monkeypatch):
+    with closing(sqlite3.connect(tmp_path / "crm.db")) as database, database:
+        database.execute(f"CREATE TABLE customers ({', '.join(today.columns)})")
+        marks = ", ".join("?" * today.width)
+        database.executemany(f"INSERT INTO customers VALUES ({marks})", today.rows())
+    use_batch_sizes(monkeypatch, rows=200, small_parquet_rows=200, database_cells=1000)
+    sizes = []
+    fetch = SqlSource.batches
+
+    def counting(source, cells):
+        for batch in fetch(source, cells):
+            sizes.append(len(batch))
+            yield batch
+
+    monkeypatch.setattr(SqlSource, "batches", counting)
+    assert_same(plan(quick, tmp_path / "crm.db", budget=3000), plan(quick, today, budget=3000))
+    assert sum(sizes) == len(today)
+    assert max(sizes) < 200
 
 
 def test_a_dask_cluster_gives_what_memory_does(quick, today):

@@ -102,7 +102,7 @@ def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
     day = stated_day(settings) or datetime.date.today()
     outcomes = None
     if settings.outcomes is not None:
-        outcomes = outcomes_of_ledger(read_outcomes(settings.outcomes, settings), ledger, settings)
+        outcomes = outcomes_of_ledger(settings.outcomes, ledger, settings)
         day = outcomes.day
     postponement = stored_postponements(ledger)
     if outcomes is not None or settings.missing:

@@ -1,6 +1,6 @@
 """Read any table of customers as a business, for ``overview`` and for the start of ``check``."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,7 +9,6 @@ from eprofits import diagnostics
 from eprofits.data._headers import looks_like_id, same_header
 from eprofits.data._schema import Schema
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.infer._customer_parts import LaterPart
 from eprofits.data.infer._history import describe_reading, read_timeline
 from eprofits.data.infer._history_shape import has_dates, is_history
 from eprofits.data.infer._labelled_table import read_labelled_table
@@ -32,14 +31,14 @@ class BusinessReading:
 
 
 def read_business(
-    table: Table, settings: HistorySettings, later_parts: Iterable[LaterPart] = ()
+    table: Table, settings: HistorySettings, segments: Collection[str] = ()
 ) -> BusinessReading:
     """Dates say more than a label does, so a table with both is read by its dates if it can be.
 
-    Only a history has ``later_parts``, with the rows of other customers.
+    ``segments`` are the columns that the business will be split by.
     """
     if is_history(table.frame, settings):
-        return _read_dates(table, settings, later_parts)
+        return _read_dates(table, settings, segments)
     why_no_months = "The table says who has left, but has no dates of joining and leaving."
     if settings.window is not None:
         why_no_months = "The table's label covers one window of time."
@@ -71,10 +70,10 @@ def _read_any_dates(table: Table, settings: HistorySettings) -> BusinessReading 
 
 
 def _read_dates(
-    table: Table, settings: HistorySettings, later_parts: Iterable[LaterPart] = ()
+    table: Table, settings: HistorySettings, segments: Collection[str] = ()
 ) -> BusinessReading:
     schema, records, timeline = read_timeline(
-        table, settings, needs_revenue=False, later_parts=later_parts
+        table, settings, needs_revenue=False, columns=segments
     )
     if "revenue" not in schema.roles and "clv" not in schema.roles:
         _ask_for_revenue(table.frame, schema, settings)

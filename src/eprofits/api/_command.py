@@ -9,11 +9,12 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from eprofits import _progress, diagnostics
 from eprofits._cached import caching
+from eprofits._cluster import connected_to
 from eprofits._docstrings import documented
 from eprofits.api._sql_sources import resolve_sources
 from eprofits.diagnostics import Diagnostic
 from eprofits.io._paths import without_passwords
-from eprofits.settings._groups import Progress
+from eprofits.settings._groups import Cluster, Progress
 from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._option import Origin, Settings, glossary, options
 
@@ -67,10 +68,12 @@ def run_command(
     with diagnostics.revising_errors(partial(_without_passwords, typed=list(given.values()))):
         settings = settings_class(origins=origins, **arguments)
         show_progress = isinstance(settings, Progress) and settings.progress
+        scheduler = settings.scheduler if isinstance(settings, Cluster) else None
         with (
             collect(partial(without_foreign_hints, settings_class)),
             _progress.shown(show_progress),
             caching(),
+            connected_to(scheduler),
         ):
             return job(resolve_sources(settings))
 

@@ -64,7 +64,6 @@ def compare(settings: CompareSettings) -> Study:
     with open_fit_runner(
         cache_folder=None if settings.out is None else local_path(settings.out) / FITS,
         jobs=settings.jobs,
-        scheduler=settings.scheduler,
         threads=all(is_thread_safe(family) for family in families.values()),
     ) as runner:
         trainer = Trainer(

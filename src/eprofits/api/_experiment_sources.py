@@ -17,7 +17,6 @@ from eprofits.api._outcome_sources import (
     outcomes_of_ledger,
     outcomes_of_list,
     read_cells,
-    read_outcomes,
     stated_day,
 )
 from eprofits.data.joins._joined_source import join_tables, open_source
@@ -205,7 +204,7 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
     table = None
     unaudited = []
     if sources:
-        table = outcomes_of_ledger(read_outcomes(sources[0], settings), ledger, settings)
+        table = outcomes_of_ledger(sources[0], ledger, settings)
         unaudited = [
             campaign
             for campaign in ended_campaigns(ledger, table)

@@ -11,7 +11,7 @@ from eprofits.api._reading import read_ledger
 from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._export_check import check_todays_export
-from eprofits.campaign._forecast import forecast_today
+from eprofits.campaign._forecast import read_today
 from eprofits.campaign._monitor import MonitorReport, monitor_run
 from eprofits.campaign._request import PlanChoices, resolve_request
 from eprofits.campaign._used_ledgers import UsedLedgers
@@ -47,7 +47,7 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     run = run_of(settings.run)
     request = resolve_request(run, settings, PlanChoices())
     with diagnostics.ignoring(DRIFT):  # the verdict names the columns that have moved
-        today = forecast_today(request, ledger, with_outcomes=True)
+        today = read_today(request, ledger, with_outcomes=True)
     if is_path(settings.run) and not settings.accept_changes:
         UsedLedgers([local_path(settings.run)]).check_outcomes_explained(ledger, today.day)
     today = check_todays_export(today, ledger)

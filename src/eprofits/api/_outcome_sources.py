@@ -14,6 +14,7 @@ from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import looks_like_label, resolve_column, same_header
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST
+from eprofits.data.history._departures import Departures
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.joins._joined_source import join_tables
 from eprofits.diagnostics import InputError
@@ -21,6 +22,7 @@ from eprofits.experiment._outcome_checks import check_outcomes
 from eprofits.experiment._outcome_rows import OutcomeColumns, read_leaving_dates, read_rows
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._dates import as_date
+from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._named_tables import table_name
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
@@ -105,7 +107,7 @@ def outcomes_of_list(
     return check_outcomes(table, listed, lambda _: earlier, last_day)
 
 
-def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> OutcomeTable:
+def outcomes_of_ledger(source: Any, ledger: Ledger, settings: _Settings) -> OutcomeTable:
     """The table is read as the run of the latest campaign read its own."""
     list_id = None
     history = None
@@ -114,10 +116,20 @@ def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> 
         list_id = latest.id_column
         if latest.origin["recipe"]:
             history = read_history_schema(latest.origin["recipe"])
+    cells: RawTable | KeyedParts
+    if history is None or settings.join or isinstance(settings, LearnSettings):
+        cells = read_outcomes(source, settings)
+    else:
+        of_export = Source(source, **field_values(settings, File))
+        cells = history.read_cells(of_export, settings.id)
     table = _read_outcomes(cells, list_id, history, settings, stated_day(settings))
     listed = ledger.assignments(ledger.standing)
     last_day = max((campaign.ends for campaign in ledger.standing), default=None)
-    return check_outcomes(table, listed, partial(_latest_export, ledger), last_day)
+    table = check_outcomes(table, listed, partial(_latest_export, ledger), last_day)
+    # Under another header, all the ids are needed to tell whether they match by chance.
+    if isinstance(table.departures, Departures) and table.departures.ids.name == list_id:
+        return replace(table, departures=table.departures.only_of(listed["customer"]))
+    return table
 
 
 def _latest_export(ledger: Ledger, export: ExportSummary) -> Sequence[EarlierExport]:
@@ -126,12 +138,13 @@ def _latest_export(ledger: Ledger, export: ExportSummary) -> Sequence[EarlierExp
 
 
 def _read_outcomes(
-    cells: RawTable,
+    rows: RawTable | KeyedParts,
     list_id: str | None,
     stored: HistorySchema | None,
     settings: _Settings,
     day: datetime.date | None,
 ) -> OutcomeTable:
+    cells = rows.first if isinstance(rows, KeyedParts) else rows
     export = Export(cells)
     named = _named_columns(export, settings)
     columns = OutcomeColumns.from_settings(settings)
@@ -146,21 +159,22 @@ def _read_outcomes(
     )
     export = Export(cells, columns.id)
     id = export.id_column(list_id)
+    schema = None if stored is None else _stored_schema(stored, export, named, settings)
+    if isinstance(rows, KeyedParts) and (schema is None or id != rows.key or columns.delivery):
+        return _read_outcomes(rows.source.raw(), list_id, stored, settings, day)
     if id is None:
         return table  # whose matching names what it lacks
 
     options = replace(ExportOptions.from_settings(settings), id=id, as_of=day, snapshot=None)
-    schema = None if stored is None else _stored_schema(stored, export, named, settings)
     if schema is not None:
-        return replace(table, departures=schema.read_departures(Export(cells, id), options))
+        return replace(table, departures=schema.read_departures(Export(rows, id), options))
     schema = _propose_schema(cells, id, named, stored, settings)
     if schema is not None:
         departures = schema.read_departures(Export(cells, id), options)
         if not schema.billing.shape.is_charges:  # only a run knows the units of its amounts
             departures = replace(departures, has_revenue=False)
         return replace(table, departures=departures)
-    rows = read_rows(cells, columns)
-    dates = read_leaving_dates(rows, columns, id, day, settings.date_order)
+    dates = read_leaving_dates(read_rows(cells, columns), columns, id, day, settings.date_order)
     return replace(table, departures=dates)
 
 

@@ -59,7 +59,7 @@ class Overview(PageResult):
         A dated export adds ``next_renewal``, ``leaves_on`` for those who have given notice, and
         ``left_on`` and ``cause`` for those who have left.
         """
-        return frame_in_library_of(self._customers, self._like)
+        return frame_in_library_of(_as_text(self._customers), self._like)
 
     @property
     def figures(self) -> dict[str, Figure]:
@@ -84,9 +84,9 @@ def overview(settings: OverviewSettings) -> Overview:
     unused = [name for name in settings.unused if name not in settings.segment]
     reading_settings = _reading_settings(settings)
     source = open_source(settings.customers, settings)
-    table, later_parts = read_by_customer(source, reading_settings, unused)
+    table = read_by_customer(source, reading_settings, unused)
     segments = [resolve_column(name, table.frame.columns) for name in settings.segment]
-    reading = read_business(table, reading_settings, later_parts)
+    reading = read_business(table, reading_settings, segments)
     refuse_changes(reading.faults, settings.accept_changes)
     business = replace(reading.business, currency=settings.currency or reading.business.currency)
     summary = summarise_business(business, list(dict.fromkeys(segments)))
@@ -114,6 +114,11 @@ def overview(settings: OverviewSettings) -> Overview:
 def customers_of(business: Overview) -> pl.DataFrame:
     """Return an overview's customers in Polars, whatever the user's library."""
     return business._customers  # noqa: SLF001
+
+
+def _as_text(customers: pl.DataFrame) -> pl.DataFrame:
+    """Until it is asked for, each state and cause takes one byte."""
+    return customers.cast({pl.selectors.enum(): pl.String})
 
 
 def _reading_settings(settings: OverviewSettings) -> HistorySettings:

@@ -7,6 +7,7 @@ from eprofits import _progress, diagnostics
 from eprofits.campaign._left_alone import effects_for_training, refuse_contacted_table
 from eprofits.data._contact_effects import EstimateEffects
 from eprofits.data._customers import CustomerTable, LabelledCustomers
+from eprofits.data.infer._customer_parts import read_by_customer
 from eprofits.data.infer._feature_screening import Screening
 from eprofits.data.infer._history import read_panel
 from eprofits.data.infer._history_shape import is_history, suggest_history
@@ -22,6 +23,7 @@ from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
     Contacts,
+    HistorySettings,
     PrepareSettings,
     StudySettings,
 )
@@ -32,7 +34,10 @@ _TIME_HAS_NO_EFFECT = Diagnostic(
 
 
 def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
-    return open_source(settings.customers, settings).read(unused=settings.unused)
+    source = open_source(settings.customers, settings)
+    if isinstance(settings, HistorySettings):
+        return read_by_customer(source, settings, settings.unused)
+    return source.read(unused=settings.unused)
 
 
 def read_ledger(settings: Contacts | MonitorSettings) -> Ledger | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits import _progress, diagnostics
+from eprofits._cluster import connected_to
 from eprofits._docstrings import with_example
 from eprofits._text import months_text
 from eprofits.api._audit import Audit, audit
@@ -106,6 +107,7 @@ def update(settings: UpdateSettings) -> Update:
         diagnostics.revising_errors(in_file),
         diagnostics.ignoring(*_EXPECTED),
         _opened(settings) as project,
+        connected_to(project.settings.scheduler),
     ):
         return _update(project, settings)
 
@@ -159,7 +161,8 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
     new = _new_campaign(project, schedule.month) if schedule.is_due else _NewCampaign()
     if new.plan is not None and not call.dry_run:
         ledger = Ledger.read(project.database)
-        audited = audited or _audit(project)
+        # No export can tell anything yet of a first campaign.
+        audited = audited or project.steps.run(audit, AuditSettings, as_of=schedule.day)
     summary = UpdateSummary(
         as_of=str(schedule.day),
         month=month_name(schedule.month),

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 from eprofits._text import listing
-from eprofits.campaign._forecast import Forecast, training_reference
+from eprofits.campaign._forecast import Today, training_reference
 from eprofits.campaign._tenure_changes import tenure_unit_changes
 from eprofits.data._export_changes import check_export, refuse_changes
 from eprofits.data._export_pair import EarlierExport, ExportPair, exceeds
@@ -14,13 +15,15 @@ from eprofits.ledger._exports import recorded_exports
 from eprofits.ledger._ledger import Ledger
 from eprofits.risk._drift import moved_columns
 
+_Today = TypeVar("_Today", bound=Today)
+
 _ENOUGH_TO_MATCH = 10  # listed customers, of whom some should still be there
 _LATEST_CAMPAIGNS = 12
 _NEARLY_FILLED = 0.1  # the share of empty cells. A column with more may not apply to everyone.
 
 
-def check_todays_export(today: Forecast, ledger: Ledger | None) -> Forecast:
-    """Refuse a damaged export. Return the forecast, whose export then says what was accepted."""
+def check_todays_export(today: _Today, ledger: Ledger | None) -> _Today:
+    """Refuse a damaged export. Return the same, whose export then says what was accepted."""
     customers = today.customers
     export = customers.export
     if export is None:
@@ -53,7 +56,7 @@ def _unknown_ids(ids: CustomerIds, ledger: Ledger) -> Iterator[Diagnostic]:
         )
 
 
-def _emptied_columns(today: Forecast) -> Iterator[Diagnostic]:
+def _emptied_columns(today: Today) -> Iterator[Diagnostic]:
     """A join that matches nothing leaves its columns empty, and a model scores that as it may."""
     derived = today.request.run.schema.derived  # which only follow from the others
     moved = [name for name in moved_columns(today.shifts) if name not in derived]

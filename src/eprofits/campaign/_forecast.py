@@ -29,11 +29,12 @@ from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
 
 
-@dataclass(frozen=True)
-class Forecast:
+@dataclass(frozen=True, kw_only=True)
+class Today:
+    """The customers of a later export, as a run reads them."""
+
     request: ForecastRequest
     customers: ActiveCustomers
-    risk: RiskForecast
     shifts: dict[str, float]  # of each input since training
     contacts: ContactEffects = field(default_factory=ContactEffects)  # of earlier campaigns
 
@@ -46,13 +47,20 @@ class Forecast:
         return as_date("as_of", day, order)
 
 
-def forecast_today(
-    request: ForecastRequest, ledger: Ledger | None, with_outcomes: bool = False
-) -> Forecast:
-    """Read the customers and forecast their risk.
+@dataclass(frozen=True, kw_only=True)
+class Forecast(Today):
+    risk: RiskForecast
 
-    ``with_outcomes`` also reads the past customers whose outcomes have come in since the run.
-    """
+
+def forecast_today(request: ForecastRequest, ledger: Ledger | None) -> Forecast:
+    today = read_today(request, ledger)
+    return replace(forecast_risk(request, today.customers, today.shifts), contacts=today.contacts)
+
+
+def read_today(
+    request: ForecastRequest, ledger: Ledger | None, with_outcomes: bool = False
+) -> Today:
+    """``with_outcomes`` also reads the past customers whose outcomes have come in since the run."""
     settings = request.settings
     with suggesting_joins(request.run.joined), blaming_offers(request.offers):
         customers = request.run.schema.apply(
@@ -74,7 +82,7 @@ def forecast_today(
     if customers.spells is not None or with_outcomes:  # or else nothing would use them
         contacts = estimate_contact_effects(ledger, customers.spells)
     customers = _allow_for_contacts(request, customers, contacts, is_plan=not with_outcomes)
-    return replace(forecast_risk(request, customers, shifts), contacts=contacts)
+    return Today(request=request, customers=customers, shifts=shifts, contacts=contacts)
 
 
 def _allow_for_contacts(
@@ -100,8 +108,7 @@ def forecast_risk(
     run = request.run
     value = request.pricing.value
     valuation = request.pricing.valuation
-    batches = customers.rows.map_batches(lambda frame, _: frame)
-    customers = _with_columns(customers, value.precompute(batches))
+    customers = _with_columns(customers, value.precompute(customers.rows.batches()))
     risk = request.risk.predict(customers, valuation, request.settings.customers)
     probability = risk.probability
     training = Outcomes(run.training, stayed=~run.churned(run.training))

@@ -15,7 +15,7 @@ from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits._text import rounded
 from eprofits.campaign._contact_history import ContactHistory
-from eprofits.campaign._forecast import Forecast, forecast_risk, training_reference
+from eprofits.campaign._forecast import Forecast, Today, forecast_risk, training_reference
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import day_of, horizon_end
 from eprofits.data.history._columns import EVENT, HORIZON
@@ -161,7 +161,7 @@ class _Observed:
         return float(self.doubt[rows].sum() / max(self.risk[rows].sum(), 1e-9)) ** 2
 
 
-def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
+def monitor_run(today: Today, history: ContactHistory) -> MonitorReport:
     inputs = [_shift(name, index) for name, index in today.shifts.items()]
     scores = _score_shift(today)
     moved = [shift.name for shift in inputs if shift.moved]
@@ -208,23 +208,23 @@ def _shift(name: str, index: float) -> Shift:
     return Shift(name=name, index=index, moved=index > LARGE_SHIFT)
 
 
-def _score_shift(today: Forecast) -> Shift | None:
+def _score_shift(today: Today) -> Shift | None:
     reference = training_reference(today.request)
     then = today.request.risk.score_rows(reference.rows)
     if then is None:
         return None
-    now = today.request.risk.score_rows(today.customers.frame)
+    now = today.request.risk.score_rows(today.customers.sample)
     assert now is not None
     return _shift("churn_probability", reference.shift(then, now))
 
 
-def _moves_scores(today: Forecast, moved: list[str]) -> bool:
+def _moves_scores(today: Today, moved: list[str]) -> bool:
     """Whether the scores would differ had these inputs not moved. If that cannot be told, yes."""
     if not moved:
         return False
     risk = today.request.risk
     reference = training_reference(today.request)
-    rows = today.customers.frame
+    rows = today.customers.sample
     scores = risk.score_rows(rows)
     undone = risk.score_rows(rows.with_columns(reference.undo_shift(rows[name]) for name in moved))
     if scores is None or undone is None:
@@ -242,7 +242,7 @@ def _omits_leavers(customers: ActiveCustomers, expected: float) -> bool:
 
 
 def _check_month(
-    today: Forecast, past: ActiveCustomers, history: ContactHistory
+    today: Today, past: ActiveCustomers, history: ContactHistory
 ) -> tuple[MonthChecked, _Observed]:
     """Forecast some past customers again, with any offer that they had, beside what they did."""
     request = today.request
@@ -295,7 +295,7 @@ def _profits(
     return float(expected[choice[rows], rows].sum()), float(realised[choice[rows], rows].sum())
 
 
-def _find_alarms(today: Forecast, observed: list[_Observed]) -> list[CalibrationAlarm]:
+def _find_alarms(today: Today, observed: list[_Observed]) -> list[CalibrationAlarm]:
     """Try the latest few months together, and then fewer, in which a new change shows sooner."""
     if not observed:
         return []
@@ -314,7 +314,7 @@ def _find_alarms(today: Forecast, observed: list[_Observed]) -> list[Calibration
     return []
 
 
-def _gross_miss(today: Forecast, observed: list[_Observed]) -> list[CalibrationAlarm]:
+def _gross_miss(today: Today, observed: list[_Observed]) -> list[CalibrationAlarm]:
     """A model that learnt from few leavers may be far off although nothing has changed."""
     if not observed:
         return []
@@ -333,7 +333,7 @@ def _gross_miss(today: Forecast, observed: list[_Observed]) -> list[CalibrationA
     ]
 
 
-def _observed_in_training(today: Forecast) -> _Observed | None:
+def _observed_in_training(today: Today) -> _Observed | None:
     run = today.request.run
     rows = run.training.gather_every(1 + len(run.training) // _TRAINING_ROWS)
     risk = today.request.risk.score_rows(rows)

@@ -1,6 +1,6 @@
 """Today's customers, as a schema reads them for a plan or a monitor."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -61,7 +61,7 @@ class ActiveCustomers:
 
     @property
     def frame(self) -> pl.DataFrame:
-        """Only for rows that are in memory anyway: a history's, or a monitor's."""
+        """Only for the rows that a monitor checks, which are in memory anyway."""
         return self.rows.frame()
 
     def check_row_numbers(self, has_opt_outs: bool) -> None:
@@ -94,29 +94,30 @@ class ActiveCustomers:
         lowest = hash_ids(self.ids).argpartition(SAMPLE)[:SAMPLE]
         return replace(self, sample=self.rows.take(np.sort(lowest)))
 
-    def with_rows(self, frame: pl.DataFrame) -> Self:
+    def with_rows(self, batches: Iterable[pl.DataFrame]) -> Self:
         """Other rows of the same history."""
-        frame = frame.with_columns(frame[self.ids.name].alias(ID))
-        return replace(self, rows=PartitionedFrame.from_batches([frame]), past=())
+        with_ids = (frame.with_columns(frame[self.ids.name].alias(ID)) for frame in batches)
+        return replace(self, rows=PartitionedFrame.from_batches(with_ids), past=())
 
     @classmethod
     def on_day(
         cls,
-        frame: pl.DataFrame,
+        batches: Iterable[pl.DataFrame],
         everyone: pl.Series,
         as_of: str,
         export: ExportSummary | None,
         recent: float | None = None,
     ) -> Self:
-        """Those of a history's customers who have a row in the frame. The others have left."""
+        """Those of a history's customers who have a row in a batch. The others have left."""
         ids = CustomerIds(PartitionedFrame.from_batches([everyone.to_frame(ID)]), everyone.name)
         customers = cls(
             rows=ids.rows,
             everyone=ids,
-            left=len(everyone) - len(frame),
+            left=0,
             label=f"They were not customers on {as_of}.",
             export=export,
             as_of=as_of,
             recent=recent,
         )
-        return customers.with_rows(frame)
+        customers = customers.with_rows(batches)
+        return replace(customers, left=len(everyone) - len(customers.rows))

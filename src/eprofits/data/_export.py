@@ -1,8 +1,8 @@
 """A later export, with its columns named and typed as the run had them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -11,6 +11,7 @@ from eprofits._text import listing
 from eprofits.data._headers import resolve_column, same_header
 from eprofits.data._ids import id_column
 from eprofits.diagnostics import InputError
+from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable, Table
 
@@ -19,12 +20,13 @@ from eprofits.io._tables import RawTable, Table
 class Export:
     """Its headers may be spelt otherwise than the run's, as "Monthly Fee" for "monthly_fee"."""
 
-    cells: RawTable | Source  # a source is read a batch at a time
+    cells: RawTable | KeyedParts | Source  # a source is read a batch at a time
     named_id: str | None = None
 
     @cached_property
     def header(self) -> list[str]:
-        return _tidy(self.cells.header)
+        cells = self.cells.layout if isinstance(self.cells, KeyedParts) else self.cells
+        return _tidy(cells.header)
 
     def has(self, name: str) -> bool:
         return bool(same_header(name, self.header))
@@ -81,30 +83,71 @@ class Export:
         ``headers`` comes from :meth:`find_columns`. Those columns are typed, unless they are among
         ``text``. Of a large source only they are read, and ``also`` these.
         """
-        typed = {header for name, header in headers.items() if name not in text}
-        wanted = {*headers.values(), *also}
-        if isinstance(self.cells, RawTable):
-            yield _under_our_names(self.cells, headers, typed, wanted)
+        if not isinstance(self.cells, Source):
+            yield self.read(headers, text, also)
+            for cells in self._later_cells:
+                yield _under_our_names(cells, headers, text, also)
             return
+        typed = _typed_headers(headers, text)
+        wanted = {*headers.values(), *also}
         columns = [name for name in self.header if name in wanted]
         batches = self.cells.batches(columns, typed)
         count = self.cells.count_batches(columns, typed)
         for cells in batches if count == 1 else _progress.track(batches, count, "Reading"):
-            yield _under_our_names(cells, headers, typed, wanted)
+            yield _under_our_names(cells, headers, text, also)
 
-    def read(self, headers: Mapping[str, str], text: Collection[str]) -> tuple[Table, pl.DataFrame]:
-        """The one batch of an export that is in memory."""
-        (whole,) = self.batches(headers, text)
-        return whole
+    def read(
+        self, headers: Mapping[str, str], text: Collection[str], also: Collection[str] = ()
+    ) -> tuple[Table, pl.DataFrame]:
+        """An export that is in memory, or the first of its parts."""
+        assert not isinstance(self.cells, Source)
+        cells = self.cells.first if isinstance(self.cells, KeyedParts) else self.cells
+        return _under_our_names(cells, headers, text, also)
+
+    def later_parts(
+        self, headers: Mapping[str, str], text: Collection[str]
+    ) -> Iterator[Callable[[], pl.DataFrame]]:
+        """Each is typed when it is called, which may be on another machine."""
+        for cells in self._later_cells:
+            yield partial(_renamed_rows, cells, headers, text)
+
+    @property
+    def batch_rows(self) -> int:
+        """The rows to hold in memory at once, of a table that is made from it."""
+        if isinstance(self.cells, RawTable):
+            return len(self.cells.frame)
+        source = self.cells.source if isinstance(self.cells, KeyedParts) else self.cells
+        return source.sizes.rows // 4
+
+    @property
+    def is_in_parts(self) -> bool:
+        return isinstance(self.cells, KeyedParts)
+
+    @property
+    def _later_cells(self) -> Iterable[RawTable]:
+        return self.cells.later if isinstance(self.cells, KeyedParts) else ()
 
 
 def _tidy(header: Sequence[str]) -> list[str]:
     return [" ".join(name.split()) for name in header]
 
 
+def _typed_headers(headers: Mapping[str, str], text: Collection[str]) -> set[str]:
+    return {header for name, header in headers.items() if name not in text}
+
+
+def _renamed_rows(
+    cells: RawTable, headers: Mapping[str, str], text: Collection[str]
+) -> pl.DataFrame:
+    _, rows = _under_our_names(cells, headers, text, also=())
+    return rows
+
+
 def _under_our_names(
-    cells: RawTable, headers: Mapping[str, str], typed: set[str], wanted: set[str]
+    cells: RawTable, headers: Mapping[str, str], text: Collection[str], also: Collection[str]
 ) -> tuple[Table, pl.DataFrame]:
+    typed = _typed_headers(headers, text)
+    wanted = {*headers.values(), *also}
     names = set(_tidy(cells.header))
     table = cells.table(unused=names - wanted, text=names - typed)
     columns = set(table.frame.columns)

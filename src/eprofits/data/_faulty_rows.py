@@ -20,6 +20,11 @@ def fill_missing_revenue(rows: pl.DataFrame, header: str) -> pl.DataFrame:
     return rows.with_columns(pl.col("revenue").fill_null(0))
 
 
+def with_others_of_customer(is_faulty: pl.Expr) -> pl.Expr:
+    """Faults are rare, so this is much quicker than grouping the rows by their "id"."""
+    return pl.col("id").is_in(pl.col("id").filter(is_faulty).implode())
+
+
 def drop_faulty_rows(
     frame: pl.DataFrame, faults: Mapping[str, pl.Expr], may_be_many: bool = False
 ) -> pl.DataFrame:

@@ -28,7 +28,9 @@ from eprofits.io._writers import unescape_ids
 # The ids' working column, as the user's name may be that of a feature too.
 ID = f"{WORKING_PREFIX}id"
 ROW = "row"  # the ids' name where a file has none, and its rows are numbered instead
+_IDS_AT_ONCE = 2**20
 _NUMBER = r"^['+]*0*(\d+)(\.0+)?$"  # as a spreadsheet may write it
+_MAY_BE_RESPELT = r"^['+0]|\.0"  # which is far quicker to look for
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class IdSpelling:
         keys = unescape_ids(ids)
         if not self.keeps_case:
             keys = keys.str.to_lowercase()
-        if not self.keeps_zeros:
+        if not self.keeps_zeros and keys.str.contains(_MAY_BE_RESPELT).any():
             keys = keys.str.replace(_NUMBER, "${1}")
         return keys
 
@@ -72,13 +74,24 @@ class IdSpelling:
         if others.is_empty():
             return np.zeros(sum(map(len, batches)), np.bool_)
         keys = self.keys(others)
-        return np.concatenate([self._has_key(ids, keys) for ids in batches])
+        return np.concatenate([self._has_key(ids, keys) for ids in _in_slices(batches)])
+
+    def key_hashes(self, ids: pl.Series) -> pl.Series:
+        return pl.concat([self.keys(some).hash() for some in _in_slices([ids])])
+
+    def __or__(self, other: Self) -> Self:
+        """The rule that keeps apart whatever either does."""
+        return replace(
+            self,
+            keeps_case=self.keeps_case or other.keeps_case,
+            keeps_zeros=self.keeps_zeros or other.keeps_zeros,
+        )
 
     def count_merged(self, batches: Iterable[pl.Series]) -> int:
         """How many fewer customers there would seem to be under this rule."""
         written = [np.empty(0, np.uint64)]
         folded = [np.empty(0, np.uint64)]
-        for ids in batches:
+        for ids in _in_slices(batches):
             if ids.dtype.is_integer():
                 return 0
             written.append(unescape_ids(ids).hash().to_numpy())
@@ -95,6 +108,13 @@ class IdSpelling:
 
 
 LOOSEST = IdSpelling()
+
+
+def _in_slices(batches: Iterable[pl.Series]) -> Iterator[pl.Series]:
+    """Keys are copies of the ids, and so are made for only some at a time."""
+    for ids in batches:
+        for start in range(0, max(len(ids), 1), _IDS_AT_ONCE):
+            yield ids.slice(start, _IDS_AT_ONCE)
 
 
 def _count_distinct(hashes: list[np.ndarray]) -> int:
@@ -164,9 +184,7 @@ def id_columns(frame: pl.DataFrame) -> list[str]:
         names += id_columns_by_values(frame, others)
 
     def kind(name: str) -> tuple[bool, bool]:
-        of_contract = re.match("subscription|contract|id$", words(name))
-        of_customer = _names_an_account(name) and not of_contract
-        return not of_customer, "user" in words(name)
+        return not is_id_of_customer(name), "user" in words(name)
 
     def rank(name: str) -> tuple[bool, bool, int]:
         has_rival = sum(kind(other) == kind(name) for other in names) > 1
@@ -177,6 +195,12 @@ def id_columns(frame: pl.DataFrame) -> list[str]:
 
 def other_id_columns(frame: pl.DataFrame, main: str) -> list[str]:
     return [name for name in id_columns(frame) if name != main]
+
+
+def is_id_of_customer(header: str) -> bool:
+    """Whether the header says that it names a customer, and not one of their subscriptions."""
+    of_contract = re.match("subscription|contract|id$", words(header))
+    return _names_an_account(header) and not of_contract
 
 
 def _names_an_account(header: str) -> bool:

@@ -6,7 +6,7 @@ start date.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -54,6 +54,7 @@ from eprofits.io._lazy_frames import (
 )
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.io._source import Source
 
 _MOST_LABEL_VALUES = 20
 _SET_FIRST_DAY = (
@@ -78,8 +79,6 @@ class TableSchema(Schema):
 
     There is no label if the run learnt from an outcome in money.
     """
-
-    streams: ClassVar[bool] = True
 
     window: float | None = None  # the months that the label covers
 
@@ -163,6 +162,11 @@ class TableSchema(Schema):
             churn_values=churn_values,
             dates=dates,
         )
+
+    def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
+        source = source.fetched()
+        in_batches = not looking_back and source.lazy_frame is not None
+        return Export(source if in_batches else source.raw(), named_id)
 
     def read_active(
         self,

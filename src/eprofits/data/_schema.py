@@ -7,7 +7,7 @@ a fact about each export, such as its day, is found anew.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -53,8 +53,6 @@ class ExportOptions:
 @dataclass(frozen=True, kw_only=True)
 class Schema(ABC):
     """What every shape of source has. Each shape is a subclass."""
-
-    streams: ClassVar[bool] = False  # whether each row can be read without the others
 
     roles: dict[str, str]  # the user's column for each role
     labels: Labels = field(default_factory=Labels)
@@ -123,8 +121,7 @@ class Schema(ABC):
 
         ``looking_back`` also reads those whose outcomes have come in since the training data.
         """
-        in_batches = self.streams and not looking_back and source.lazy_frame is not None
-        export = Export(source if in_batches else source.raw(), options.id)
+        export = self.open_export(source, options.id, looking_back)
         carried = export.carried_columns(
             needs.carry, known=[*needs.inputs, *needs.trained_on], reserved=needs.reserved
         )
@@ -140,6 +137,10 @@ class Schema(ABC):
             )
         carried = [name for name in carried if not same_header(name, [active.ids.name])]
         return replace(active.with_sample(), carried=carried)
+
+    @abstractmethod
+    def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
+        """Hold no more of a later export in memory than this shape needs."""
 
     @abstractmethod
     def read_active(

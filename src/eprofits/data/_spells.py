@@ -1,10 +1,12 @@
 """Who was a customer when, by id, for whatever follows customers from an earlier day."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import polars as pl
 
-from eprofits.data._ids import IdSpelling
+from eprofits.data._ids import LOOSEST, IdSpelling
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +18,11 @@ class Spells:
     rows: pl.DataFrame
     known_until: int  # the last day up to which departures are known
 
+    @classmethod
+    def by_id(cls, ids: pl.Series, spans: pl.DataFrame, known_until: int) -> Self:
+        """From a timeline's spans, and the id of each of its customers."""
+        return cls(spans.select("since", "gone", id=ids.gather(spans["customer"])), known_until)
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Spells):
             return NotImplemented
@@ -23,10 +30,20 @@ class Spells:
 
     def follow(self, ids: pl.Series, days: pl.Series) -> pl.DataFrame:
         """For each id and day: whether the export "has" that customer, and when they had "gone"."""
-        spelling = IdSpelling.of([self.rows["id"].unique()], [ids.unique()])
-        spells = self.rows.select("since", "gone", key=spelling.keys(self.rows["id"]))
+        spelling = self._spelling | IdSpelling.of([ids.unique()])
+        rows = self.rows.filter(self._loosest_hashes.is_in(LOOSEST.key_hashes(ids).implode()))
+        spells = rows.select("since", "gone", key=spelling.keys(rows["id"]))
         asked = pl.DataFrame({"key": spelling.keys(ids), "day": days}).with_row_index("place")
         followed = asked.sort("day").join_asof(
             spells.sort("since"), left_on="day", right_on="since", by="key", check_sortedness=False
         )
         return followed.sort("place").select("gone", has=pl.col("since").is_not_null())
+
+    @cached_property
+    def _spelling(self) -> IdSpelling:
+        return IdSpelling.of([self.rows["id"]])
+
+    @cached_property
+    def _loosest_hashes(self) -> pl.Series:
+        """They rule out most rows at once, for each of many campaigns."""
+        return LOOSEST.key_hashes(self.rows["id"])

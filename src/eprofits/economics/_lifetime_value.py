@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Floats, Indices, blocks, some_rows
+from eprofits._cluster import map_parts
 from eprofits._frames import column
 from eprofits._text import months_text
 from eprofits.economics._fading_risk import SHORTEST_HALF_LIFE, rounded_risk, survival_with_own_risk
@@ -283,7 +284,7 @@ class OwnCurveValue(_SummedValue):
 
     def precompute(self, batches: Iterable[pl.DataFrame]) -> list[pl.Series]:
         # As a column, the slow result follows its rows through every split and sample.
-        lifetimes = np.concatenate([self.lifetime(batch) for batch in batches])
+        lifetimes = np.concatenate(list(map_parts(self.lifetime, batches)))
         return [pl.Series(self._precomputed_column, lifetimes)]
 
     @property

@@ -12,7 +12,7 @@ from eprofits.data._export_changes import DEPARTURES_STOPPED, check_export, refu
 from eprofits.data._export_pair import EarlierExport, exceeds
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._ids import LOOSEST
-from eprofits.data.history._schema import Departures
+from eprofits.data.history._departures import Departures
 from eprofits.diagnostics import Diagnostic
 from eprofits.experiment._outcomes import OutcomeTable
 

@@ -13,7 +13,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data.history._columns import LABEL
-from eprofits.data.history._schema import Departures
+from eprofits.data.history._departures import Departures
 from eprofits.diagnostics import InputError
 from eprofits.experiment._outcome_period import (
     check_label,

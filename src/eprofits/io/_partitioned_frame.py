@@ -51,8 +51,8 @@ class SpillDirectory:
 
     def read(self, partition: int) -> pl.DataFrame:
         """A partition's rows, whose files may differ in the types of their columns."""
-        files = [_scan([path]) for path in self._files[partition]]
-        return pl.concat(files, how="diagonal_relaxed").collect().rechunk()
+        files = pl.collect_all(_scan([path]) for path in self._files[partition])
+        return concat_relaxed(files).rechunk()
 
     def remove(self, partition: int) -> None:
         for path in self._files.pop(partition, []):
@@ -94,9 +94,7 @@ class PartitionedFrame:
                 parts = [_store(_load(parts[0]), files)]
             parts.append(_store(batch, files))
             sizes.append(len(batch))
-            # A batch in which a column is empty says nothing of its type.
-            empty = [column.name for column in batch if column.null_count() == len(column)]
-            typed_columns.append(batch.clear().drop(empty))
+            typed_columns.append(_typed_columns(batch))
         if files is not None:
             common_types = pl.concat(typed_columns, how="diagonal_relaxed").schema
             parts = [part.cast(common_types) for part in parts]
@@ -116,6 +114,9 @@ class PartitionedFrame:
     def frame(self, names: Names = None) -> pl.DataFrame:
         """All the rows at once."""
         return pl.concat(map(_load, self._select(names)))
+
+    def batches(self, names: Names = None) -> Iterator[pl.DataFrame]:
+        return self.map_batches(lambda frame, _: frame, names)
 
     def map_batches(
         self, work: Callable[[pl.DataFrame, slice], _Result], names: Names = None
@@ -169,6 +170,35 @@ class PartitionedFrame:
         wanted = set(self.columns if names is None else names)
         selector = pl.selectors.by_name([name for name in self.columns if name in wanted])
         return [part.select(selector) for part in self.parts]
+
+
+def concat_relaxed(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Each column gets a type that holds the values of all the batches."""
+    types = pl.concat(map(_typed_columns, batches), how="diagonal_relaxed").schema
+    typed = [
+        batch.cast({name: dtype for name, dtype in types.items() if name in batch.columns})
+        for batch in batches
+    ]
+    return pl.concat(typed, how="diagonal_relaxed")
+
+
+def _typed_columns(batch: pl.DataFrame) -> pl.DataFrame:
+    """No rows. A batch in which a column is empty says nothing of its type."""
+    empty = [column.name for column in batch if column.null_count() == len(column)]
+    return batch.clear().drop(empty)
+
+
+def in_batches(blocks: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """Join small blocks until each batch but the last has so many rows. None is empty."""
+    held: list[pl.DataFrame] = []
+    for block in blocks:
+        if len(block):
+            held.append(block)
+        if sum(map(len, held)) >= rows:
+            yield pl.concat(held)
+            held = []
+    if held:
+        yield pl.concat(held)
 
 
 def _locate_in(span: slice) -> Callable[[Diagnostic], Diagnostic]:

@@ -25,7 +25,7 @@ class BatchSizes:
     # Smaller Parquet has no lazy frame. Reading it whole also cleans its text and finds duplicates.
     small_parquet_rows: int = 1_000_000
     small_parquet_cells: int = 20_000_000
-    whole_rows: int = 1_000_000  # beyond which a file of charges is read by customer, in parts
+    whole_rows: int = 1_000_000  # beyond which a billing export is read by customer, in parts
     # A text file of up to this many bytes is one batch. A larger one is laid out from as much.
     small_text_bytes: int = 2**21
     text_characters: int = 2**24

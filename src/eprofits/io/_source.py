@@ -3,17 +3,21 @@
 To add a kind of source, write a ``Reader`` and return it from ``_choose_reader``.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from eprofits._cached import caching
 from eprofits.diagnostics import InputError
 from eprofits.io._csv import CsvReader, TextFile
 from eprofits.io._data_frames import FrameReader
 from eprofits.io._excel import ExcelReader
 from eprofits.io._parquet import ParquetReader, is_parquet
+from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._paths import is_path, local_path
 from eprofits.io._reader import BatchSizes, Reader
 from eprofits.io._sql import SqlReader
@@ -44,6 +48,13 @@ class Source:
     table: str | None = None
     query: str | None = None
     sizes: BatchSizes = field(default_factory=lambda: DEFAULT_SIZES)
+
+    @property
+    def place(self) -> Hashable | None:
+        """Equal for sources that read the same cells. A frame has no name, and so no place."""
+        if not is_path(self.given) and not isinstance(self.given, SqlSource):
+            return None
+        return self.given, self.encoding, self.decimal, self.sheet, self.table, self.query
 
     @property
     def header(self) -> list[str]:
@@ -83,6 +94,24 @@ class Source:
     def lazy_frame(self) -> Any:
         """The narwhals frame of a source that can stay in its engine, or else None."""
         return self._reader.lazy_frame()
+
+    def fetched(self) -> "Source":
+        """For a table in a database, a copy that needs no further query. Any other is itself.
+
+        A large copy is a Parquet file, which lasts until the command ends.
+        """
+        if not isinstance(self._reader, SqlReader):
+            return self
+        rows = PartitionedFrame.from_batches(
+            self._reader.selection.batches(self.sizes.database_cells)
+        )
+        if len(rows) <= self.sizes.small_parquet_rows:
+            return Source(rows.frame(), decimal=self.decimal, sizes=self.sizes)
+        with caching() as until_the_end:
+            folder = until_the_end.enter_context(TemporaryDirectory(prefix="eprofits-"))
+        path = Path(folder, "table.parquet")
+        rows.scan().sink_parquet(path, compression="lz4")
+        return Source(path, decimal=self.decimal, sizes=self.sizes)
 
     def refusing_damage(self) -> AbstractContextManager[None]:
         """A context for work on ``lazy_frame``, whose file shows damage only as it is read."""

@@ -31,7 +31,10 @@ def escape_formulas(text: Any) -> Any:
 
 def unescape_ids(ids: pl.Series) -> pl.Series:
     """Ids as text, without the quote that ``escaped`` may have added."""
-    return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
+    text = ids.cast(pl.String)
+    if not text.str.starts_with("'").any():  # which is far quicker to find out
+        return text
+    return text.str.replace(f"^'{_FORMULA}", "${1}")
 
 
 def table_writer(path: Path, sheet: str = "Sheet1") -> Callable[[Rows, Path], None]:

@@ -1,10 +1,11 @@
 """Each customer's state and monthly recurring revenue (MRR) on the day of the export."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self, SupportsFloat
 
+import numpy as np
 import polars as pl
 
 from eprofits._records import Record
@@ -15,7 +16,7 @@ from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._periods import State
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.history._timeline import Timeline
+from eprofits.data.history._timeline import Timeline, blocks_of_customers, rows_of_customers
 from eprofits.economics._economics import unit_economics
 
 # The states of a customer besides those of a period.
@@ -113,9 +114,13 @@ class Business:
         if not has_revenue:  # a lifetime value may stand in its place
             periods = periods.with_columns(revenue=0.0)
         as_of = timeline.as_of
-        customers = customers_of_periods(
-            _everyone(records, as_of), periods, as_of=as_of, on_trial=timeline.on_trial
+        customers = pl.concat(
+            customers_of_periods(
+                everyone.lazy(), periods_of_block, as_of=as_of, on_trial=timeline.on_trial
+            )
+            for everyone, periods_of_block in _in_blocks(_everyone(records, as_of), periods)
         )
+        customers = customers.with_columns(id=records.ids.gather(customers["customer"]))
         periods = periods.filter(~_IS_FREE)
         shape = schema.billing.shape
         ends_month = month_of(as_of + 1) > month_of(as_of)
@@ -134,9 +139,7 @@ class Business:
             source=records.source,
             has_revenue=has_revenue,
             currency=at_par[0] if len(at_par) == 1 else None,
-            left_out=_with_unusable_rows(
-                timeline.left_out, len(records.source), len(records.frame)
-            ),
+            left_out=_with_unusable_rows(timeline.left_out, records.unusable_rows),
             past=past,
         )
 
@@ -167,7 +170,7 @@ class Business:
             source=frame,
             has_revenue=has_revenue,
             currency=None,
-            left_out=_with_unusable_rows({}, len(table.source.frame), len(frame)),
+            left_out=_with_unusable_rows({}, len(table.source.frame) - len(frame)),
             past=None,
         )
 
@@ -179,7 +182,7 @@ class Business:
     def headcount(self) -> Headcount:
         by_state = dict(self.customers["state"].value_counts().iter_rows())
         return Headcount(
-            active_customers=len(self.customers.filter(IS_ACTIVE)),
+            active_customers=self.customers.select(IS_ACTIVE.sum()).item(),
             mrr=self.amount(self.customers["mrr"].sum()),
             paused=by_state.get(State.PAUSED, 0),
             on_trial=by_state.get(ON_TRIAL, 0),
@@ -202,10 +205,10 @@ def _year_before(day: int) -> int:
     return day_of(horizon_end(date_of(day), -12))
 
 
-def _with_unusable_rows(left_out: Mapping[str, int], read: int, usable: int) -> dict[str, int]:
-    if usable == read:
+def _with_unusable_rows(left_out: Mapping[str, int], unusable: int) -> dict[str, int]:
+    if not unusable:
         return dict(left_out)
-    return {**left_out, "they cannot be used, as the warnings explain": read - usable}
+    return {**left_out, "they cannot be used, as the warnings explain": unusable}
 
 
 def _first_month_with_departures(timeline: Timeline, periods: pl.DataFrame) -> int | None:
@@ -221,17 +224,30 @@ def _first_month_with_departures(timeline: Timeline, periods: pl.DataFrame) -> i
     return None
 
 
-def _everyone(records: Records, as_of: int) -> pl.LazyFrame:
-    rows = records.frame.lazy()
-    if "start" in records.frame.columns and "date" not in records.frame.columns:
+def _everyone(records: Records, as_of: int) -> pl.DataFrame:
+    """In order, each "customer" with their "last_row" in the source."""
+    rows = records.frame
+    if "start" in rows.columns and "date" not in rows.columns:
+        rows = rows.select("customer", "row", "start")
         rows = rows.filter((as_of >= _START).fill_null(True))  # the others had not signed up yet
-    return rows.group_by("customer").agg(pl.col("id").first(), last_row=pl.col("row").max())
+    last_rows = np.full(len(records.ids), -1, np.int32)
+    np.maximum.at(last_rows, rows["customer"].to_numpy(), rows["row"].cast(pl.Int32).to_numpy())
+    everyone = pl.DataFrame({"last_row": last_rows}).with_row_index("customer")
+    return everyone.filter(pl.col("last_row") >= 0).cast({"last_row": pl.UInt32})
+
+
+def _in_blocks(
+    everyone: pl.DataFrame, periods: pl.DataFrame
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Some customers at a time, with their periods."""
+    for block in blocks_of_customers(everyone):
+        yield block, rows_of_customers(periods, block["customer"].to_numpy())
 
 
 def customers_of_periods(
     everyone: pl.LazyFrame, periods: pl.DataFrame, as_of: int, on_trial: Sequence[int]
 ) -> pl.DataFrame:
-    """``everyone`` has each "customer", with their "id" and their "last_row" in the source."""
+    """``everyone`` has each "customer", with their "last_row" in the source."""
     today = (
         periods.lazy()
         .filter(as_of < _UNTIL)
@@ -275,7 +291,6 @@ def customers_of_periods(
     )
     customers = everyone.with_columns(state=state.cast(CUSTOMER_STATE)).select(
         "customer",
-        "id",
         pl.coalesce("row", "last_row"),
         "state",
         pl.col("mrr", "mrr_year_ago").fill_null(0),

@@ -13,6 +13,7 @@ import polars as pl
 
 from eprofits._records import Record
 from eprofits.data._calendar import first_day, month_name, month_of, months
+from eprofits.data.history._timeline import blocks_of_customers
 from eprofits.revenue._business import CAUSE_OF_END, IS_ACTIVE, Business, Cause, Past, last_of_each
 
 _MONTH = pl.col("month")
@@ -99,21 +100,28 @@ class Changes:
         last_month = month_of(past.as_of)
         total = max(float(past.periods["revenue"].sum()), 1)
         units_in_one = 10.0 ** min(math.floor(math.log10(_LARGEST_SUM / total)), 12)
-        runs_on = past.as_of < _UNTIL
-        periods = past.periods.with_columns(
-            first=_months_of(past.periods["start"]),
-            after=_months_of(past.periods["until"].clip(None, past.as_of)) + runs_on,
+        rows = pl.concat(
+            _changes(periods, past.as_of, units_in_one)
+            for periods in blocks_of_customers(past.periods)
         )
-        levels = _month_end_levels(periods, units_in_one)
-        rows = _with_causes(_name_movements(levels).filter(last_month >= _MONTH), periods)
 
-        paying = rows.filter(_CHANGE > 0)
-        first_month = (rows if paying.is_empty() else paying)["month"].to_numpy()
+        paying = rows["month"].filter(rows["change"] > 0)
+        first_month = (rows["month"] if paying.is_empty() else paying).to_numpy()
         return cls(
             rows=rows,
             unit=1 / units_in_one,
             months=range(first_month.min(initial=last_month), last_month + 1),
         )
+
+
+def _changes(periods: pl.DataFrame, as_of: int, units_in_one: float) -> pl.DataFrame:
+    runs_on = as_of < _UNTIL
+    periods = periods.with_columns(
+        first=_months_of(periods["start"]),
+        after=_months_of(periods["until"].clip(None, as_of)) + runs_on,
+    )
+    levels = _month_end_levels(periods, units_in_one)
+    return _with_causes(_name_movements(levels).filter(month_of(as_of) >= _MONTH), periods)
 
 
 def _months_of(days: pl.Series) -> pl.Series:
@@ -198,8 +206,9 @@ def monthly_movements(business: Business, changes: Changes) -> Iterator[Month]:
         sums[f"{cause} mrr"] = _CHANGE.filter(is_cause).sum()
         sums[f"{cause} customers"] = pl.col("rows").filter(is_cause).sum()
     levels = pl.col("change", "active", "subscribed")
-    kinds = changes.rows.group_by("month", "movement", "cause").agg(levels.sum(), rows=pl.len())
-    totals = kinds.group_by("month").agg(levels.sum(), **sums)
+    kinds = changes.rows.lazy().group_by("month", "movement", "cause")
+    by_kind = kinds.agg(levels.sum(), rows=pl.len()).collect(engine="streaming")
+    totals = by_kind.group_by("month").agg(levels.sum(), **sums)
     first_month = totals["month"].to_numpy().min(initial=changes.months.start)
     grid = pl.select(month=pl.int_range(first_month, changes.months.stop, dtype=pl.Int32))
     totals = grid.join(totals, "month", "left", maintain_order="left").fill_null(0)
@@ -248,9 +257,10 @@ def cohorts(business: Business, changes: Changes) -> Iterator[Cohort]:
     sizes = members.group_by("cohort").len().sort("cohort")
     # A customer may have been on a coupon of 100% before they first paid.
     levels = pl.col("change", "active")
-    rows = changes.rows.select("customer", "month", levels).join(members, "customer")
+    places = members["customer"].search_sorted(changes.rows["customer"])
+    rows = changes.rows.lazy().select(levels, "month", cohort=members["cohort"].gather(places))
     rows = rows.with_columns(_MONTH.clip(pl.col("cohort")))
-    totals = rows.group_by("cohort", "month").agg(levels.sum())
+    totals = rows.group_by("cohort", "month").agg(levels.sum()).collect(engine="streaming")
     grid = sizes.with_columns(month=pl.int_ranges("cohort", changes.months.stop, dtype=pl.Int32))
     totals = grid.explode("month").join(totals, ["cohort", "month"], "left", maintain_order="left")
     courses = totals.group_by("cohort", "len", maintain_order=True).agg(

@@ -112,10 +112,10 @@ def summarise_business(business: Business, segment_columns: Sequence[str]) -> Bu
 def customer_table(business: Business) -> pl.DataFrame:
     """What a user gets to see of each customer."""
     mrr = _MRR.round(DECIMALS) if business.has_revenue else pl.lit(None, pl.Float64)
-    table = business.customers.select(_STATE.cast(pl.String), mrr=mrr)
+    table = business.customers.select(_STATE, mrr=mrr)
     if business.past is not None:
         dates = pl.col("next_renewal", "leaves_on", "left_on").cast(pl.Date)
-        table = table.hstack(business.customers.select(dates, pl.col("cause").cast(pl.String)))
+        table = table.hstack(business.customers.select(dates, "cause"))
     id_column = "id" if business.id_column in table.columns else business.id_column
     return table.insert_column(0, business.customers["id"].alias(id_column))
 
@@ -173,7 +173,7 @@ def _revenue_retention(business: Business) -> tuple[float | None, float | None]:
     past = business.past
     assert past is not None
     then = pl.col("mrr_year_ago")
-    customers = business.customers.filter(then > 0)
+    customers = business.customers.select(then, _MRR).filter(then > 0)
     if customers.is_empty() or past.lacks_departures(month_of(past.year_ago + 1)):
         return None, None
     shares = customers.select(
@@ -185,7 +185,8 @@ def _revenue_retention(business: Business) -> tuple[float | None, float | None]:
 def _at_stake(business: Business) -> AtStake:
     assert business.past is not None
     as_of = business.past.as_of
-    running = business.past.periods.filter(pl.col("until") > as_of, IS_ACTIVE)
+    running = business.past.periods.select("customer", "until", "state", "renewal", "revenue")
+    running = running.filter(pl.col("until") > as_of, IS_ACTIVE)
     has_notice = pl.col("state") == State.NOTICE.value
     renewal = pl.col("renewal")
 

@@ -1,5 +1,6 @@
 """A trained classifier as a risk model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import polars as pl
 
 from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
+from eprofits._cluster import map_parts
 from eprofits._validation import as_probabilities
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.economics._unit_economics import UnitEconomics
@@ -59,13 +61,12 @@ class ClassifierRisk(RiskModel):
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         rows = customers.rows
-        batches = rows.map_batches(
-            lambda frame, span: (span, self._inputs(frame, source).probability())
-        )
+        inputs = rows.map_batches(lambda frame, _: self._inputs(frame, source))
+        batches: Iterable[Floats] = map_parts(ModelInputs.probability, inputs)
         if len(rows.parts) > 1:
-            batches = iter(_progress.track(batches, len(rows.parts), "Scoring"))
+            batches = _progress.track(batches, len(rows.parts), "Scoring")
         scores = np.empty(len(rows))
-        for span, probability in batches:
+        for probability, span in zip(batches, rows.spans, strict=True):
             scores[span] = probability
         return as_probabilities(f"Score {self.winner!r}", scores)
 

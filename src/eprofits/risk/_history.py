@@ -4,6 +4,7 @@ import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,18 @@ from scipy.special import expit, logit
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
+from eprofits._cluster import map_parts
 from eprofits._text import months_text
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import horizon_end
 from eprofits.data.history._columns import CLOCKS, CUTOFF, DURATION, EVENT, LABEL, MONTH
 from eprofits.diagnostics import InputError
 from eprofits.economics._valuation import Valuation
+from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.models._encoding import Features
 from eprofits.risk._reasons import ListedCustomers
 from eprofits.risk._risk_model import FollowUp, RiskForecast, RiskModel
-from eprofits.risk._survival_curves import SurvivalCurves
+from eprofits.risk._survival_curves import STANDING_COLUMNS, SurvivalCurves
 
 _FAR = 1.5  # times the recent rate of churn
 _Z = 1.96  # standard errors to either end of a 95% interval
@@ -98,15 +101,14 @@ class HistoryRisk(RiskModel):
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         scores = self.ranker.label_probability(customers, source)
-        frame = customers.frame
-        if self.slope is not None:
-            return self.recalibrate(scores, frame)
-        # Scores that are taken at face value still yield to the facts.
-        is_settled = self.curves.is_settled(frame) | self.curves.cannot_leave(frame, self.horizon)
-        return np.where(is_settled, self.curves.risk(frame, self.horizon), scores)
+        return self._at_curves_level(scores, customers.rows)
 
     def cannot_leave(self, customers: ActiveCustomers) -> Bools:
-        return self.curves.cannot_leave(customers.frame, self.horizon)
+        return self._cannot_leave(customers.rows)
+
+    def _cannot_leave(self, rows: PartitionedFrame) -> Bools:
+        batches = rows.batches()
+        return np.concatenate([self.curves.cannot_leave(frame, self.horizon) for frame in batches])
 
     def predict(
         self, customers: ActiveCustomers, valuation: Valuation, source: Any
@@ -117,12 +119,20 @@ class HistoryRisk(RiskModel):
         return replace(forecast, error=math.hypot(forecast.error or 0, gap / _Z))
 
     def recalibrate(self, scores: Floats, frame: pl.DataFrame) -> Floats:
-        """Spread the scores as the backtest found right, and give them the curves' total."""
         if self.slope is None:
             return scores
+        return self._at_curves_level(scores, PartitionedFrame.from_batches([frame]))
+
+    def _at_curves_level(self, scores: Floats, rows: PartitionedFrame) -> Floats:
+        """Spread the scores as the backtest found right, and give them the curves' total."""
+        forecast = partial(self.curves.risk_and_news, horizon=self.horizon)
+        risk, news = np.hstack(list(map_parts(forecast, rows.batches())))
+        frame = rows.frame(STANDING_COLUMNS)
+        if self.slope is None:  # scores that are taken at face value still yield to the facts
+            is_certain = self.curves.is_settled(frame) | self._cannot_leave(rows)
+            return np.where(is_certain, risk, scores)
         spread = expit(self.slope * logit(scores.clip(1e-12, 1 - 1e-12)))
-        risk = self.curves.risk(frame, self.horizon)
-        risk = self.curves.allow_for_silence(risk, frame, self.horizon)
+        risk = self.curves.allow_for_silence(risk, news, frame)
         return self.curves.recalibrate_in_the_large(spread, frame, risk)
 
     def warn_if_far_from_recent_churn(self, probability: Floats, recent: float | None) -> float:

@@ -22,6 +22,7 @@ from eprofits.data.history._columns import (
     NOTICE,
     PAST_DUE,
     RENEWAL,
+    STATE,
     TENURE,
     TERM,
 )
@@ -33,6 +34,9 @@ from eprofits.risk._kept_customers import kept_survival_ratios
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._states import StateRisk
 from eprofits.risk._terms import TermEffects
+
+# All that is read of the customers in comparing them with their peers.
+STANDING_COLUMNS = (MONTH, CUTOFF, TERM, RENEWAL, DUE, STATE, DECISION)
 
 _LONGEST_NOTICE = 15  # months, for which the usual hazard of those in a marked state is worked out
 _SILENCE_PRIOR = 5  # leavers' worth of belief that saying nothing tells nothing
@@ -158,24 +162,30 @@ class SurvivalCurves:
         standing = Standing.of(frame)
         return standing.is_marked | standing.is_undated
 
-    def allow_for_silence(self, risk: Floats, frame: pl.DataFrame, horizon: int) -> Floats:
+    def risk_and_news(self, frame: pl.DataFrame, horizon: int) -> Floats:
+        """Two lines: each customer's risk, and the part of it that undated facts have added."""
+        risk = self.risk(frame, horizon)
+        standing = Standing.of(frame)
+        is_news = self.is_settled(frame) & ~standing.is_marked
+        for state, state_risk in self.states.items():
+            is_news |= standing.is_in[state] & state_risk.is_in_usual_risk
+        news = np.zeros(len(frame))
+        if is_news.any():
+            news[is_news] = risk[is_news] - self.risk(frame.filter(is_news).drop(DECISION), horizon)
+        return np.stack([risk, news])
+
+    def allow_for_silence(self, risk: Floats, news: Floats, frame: pl.DataFrame) -> Floats:
         """Take from the others the departures that undated facts have accounted for.
 
         Where the past does not show who had given notice, its rate of churn includes them, and
         those who have given none are safer than that. Signed renewals work the other way.
         """
-        standing = Standing.of(frame)
-        is_settled = self.is_settled(frame)
-        is_news = is_settled & ~standing.is_marked
-        for state, state_risk in self.states.items():
-            is_news |= standing.is_in[state] & state_risk.is_in_usual_risk
-        if not is_news.any():
+        if not news.any():
             return risk
-        surplus = np.zeros(len(frame))
-        surplus[is_news] = risk[is_news] - self.risk(frame.filter(is_news).drop(DECISION), horizon)
+        is_settled = self.is_settled(frame)
         group = self._peer_groups(frame)
         silent = np.bincount(group, risk * ~is_settled)
-        ratio = (1 - np.bincount(group, surplus) / (silent + _SILENCE_PRIOR)).clip(0.25, 2)
+        ratio = (1 - np.bincount(group, news) / (silent + _SILENCE_PRIOR)).clip(0.25, 2)
         return np.where(is_settled, risk, 1 - (1 - risk) ** ratio[group])
 
     def recalibrate_in_the_large(

@@ -4,11 +4,10 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
-from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,9 +18,10 @@ from threadpoolctl import threadpool_limits
 
 from eprofits import _progress
 from eprofits._arrays import Floats
-from eprofits._text import counted, listing
+from eprofits._cluster import cluster_failed, dask_client
+from eprofits._text import counted
 from eprofits._validation import whole_number
-from eprofits.diagnostics import DataWarning, InputError, missing_extra
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.selection._fit_cache import FitCache
 from eprofits.selection._fitting import Fit, FitResult, TrainingData, run
 
@@ -31,15 +31,6 @@ Workers: TypeAlias = Callable[
     [Iterable[tuple[str, Fit]], TrainingData], Iterator[tuple[str, FitResult]]
 ]
 _HARMLESS_LIBRARY_WARNINGS = "valid feature names|parallel.delayed"
-_MODEL_PACKAGES = (
-    "eprofits",
-    "scikit-learn",
-    "lightgbm",
-    "xgboost",
-    "xgboost-cpu",
-    "catboost",
-    "interpret-core",
-)
 _QUEUED_PER_THREAD = 4
 
 
@@ -97,9 +88,7 @@ class FitRunner:
 
 
 @contextmanager
-def open_fit_runner(
-    cache_folder: Path | None, *, jobs: int, scheduler: str | None, threads: bool
-) -> Iterator[FitRunner]:
+def open_fit_runner(cache_folder: Path | None, *, jobs: int, threads: bool) -> Iterator[FitRunner]:
     """Start the workers. Without a folder, the cache lasts only as long as they do.
 
     Threads share the data and start at once, but only suit fits that run in compiled code.
@@ -108,13 +97,11 @@ def open_fit_runner(
         raise InputError("`jobs=` must be at least 1, or -1 for all cores.", code="out-of-range")
     with TemporaryDirectory() as temporary_folder:
         cache = FitCache(cache_folder or Path(temporary_folder))
-        if scheduler is None:
+        if dask_client() is None:
             backend = "threading" if threads else "loky"
             yield FitRunner(partial(_run_locally, jobs, backend), cache)
         else:
-            with _connect(scheduler) as client:
-                _check_cluster(client, scheduler)
-                yield FitRunner(partial(_run_on_cluster, client), cache)
+            yield FitRunner(partial(_run_on_cluster, dask_client()), cache)
 
 
 def _run_locally(
@@ -151,46 +138,6 @@ def _deferring_warnings() -> Iterator[None]:
             )
 
 
-def _connect(scheduler: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise missing_extra("`scheduler=`", "dask") from error
-    try:
-        return Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {scheduler!r}.",
-            code="no-scheduler",
-            hint="Check `scheduler=`.",
-        ) from error
-
-
-def _check_cluster(client: Any, scheduler: str) -> None:
-    """Wait for a worker, and refuse any whose libraries differ from this machine's."""
-    if not client.nthreads():
-        _progress.say(f"Waiting for a worker to join {scheduler}.")
-        client.wait_for_workers(1)
-    ours = _installed_versions()
-    for theirs in client.run(_installed_versions).values():
-        differing = sorted(name for name in ours.keys() & theirs if ours[name] != theirs[name])
-        if differing:
-            raise InputError(
-                f"A worker has other versions of {listing(differing)}, so its models would "
-                "differ from this machine's.",
-                code="worker-versions-differ",
-                hint="Install the same versions on every worker.",
-            )
-
-
-def _installed_versions() -> dict[str, str]:
-    versions = {}
-    for name in _MODEL_PACKAGES:
-        with suppress(PackageNotFoundError):
-            versions[name] = version(name)
-    return versions
-
-
 def _run_on_cluster(
     client: Any, fits: Iterable[tuple[str, Fit]], data: TrainingData
 ) -> Iterator[tuple[str, FitResult]]:
@@ -218,11 +165,7 @@ def _run_on_cluster(
         except KilledWorker:
             outcome = FitResult(error="it killed every worker that it ran on")
         except Exception as error:
-            raise InputError(
-                f"The cluster could not run a fit: {error!r}.",
-                code="cluster-failed",
-                hint="Its workers need the same packages as this machine.",
-            ) from error
+            raise cluster_failed("run a fit", error) from error
         yield fit_keys.pop(future.key), outcome
         fill_queue()
 

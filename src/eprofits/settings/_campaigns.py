@@ -12,6 +12,7 @@ from eprofits.settings._groups import (
     LEDGER_HELP,
     OFFER_HELP,
     Changes,
+    Cluster,
     Dated,
     FilePath,
     Joins,
@@ -27,7 +28,9 @@ from eprofits.settings._option import FromFile, HelpSection, Reads, argument, op
 RISK_HALF_LIFE = 12.0  # months
 
 
-class ScoringSettings(Changes, Priced, Progress, Output, RecordOptions, Joins, Dated, Label):
+class ScoringSettings(
+    Cluster, Changes, Priced, Progress, Output, RecordOptions, Joins, Dated, Label
+):
     """A run, and the customers to use it on."""
 
     reads_later_table = True

@@ -10,6 +10,7 @@ from eprofits.settings._groups import (
     FRAME_HELP,
     OFFER_HELP,
     Changes,
+    Cluster,
     Columns,
     FilePath,
     Judging,
@@ -41,7 +42,7 @@ class Contacts(Settings):
     ledger: Any = ledger_option("The record of campaigns, whose saved customers must not look safe")
 
 
-class PrepareSettings(Contacts, Progress, Output, HistorySettings):
+class PrepareSettings(Contacts, Cluster, Progress, Output, HistorySettings):
     customers: Any = argument(
         flag="file",
         help=_HISTORY_HELP,
@@ -79,7 +80,7 @@ class CheckSettings(Output, Time, HistorySettings):
     )
 
 
-class OverviewSettings(Output, Changes, Priced, TimelineOptions, Columns):
+class OverviewSettings(Cluster, Output, Changes, Priced, TimelineOptions, Columns):
     customers: Any = argument(
         flag="file",
         help="A billing export or a table of customers, as a CSV, Excel or Parquet file or a "

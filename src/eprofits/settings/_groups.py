@@ -220,7 +220,18 @@ class Time(Settings):
     )
 
 
-class Training(Time):
+class Cluster(Settings):
+    scheduler: str | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="ADDRESS",
+        help="The address of a Dask scheduler, whose workers then read a large export, train and "
+        "forecast.",
+        stored=False,
+    )
+
+
+class Training(Cluster, Time):
     """Which models are trained, and how."""
 
     models: str | Sequence[str] | Mapping[str, Any] = option(
@@ -291,13 +302,6 @@ class Training(Time):
         section=HelpSection.TRAINING,
         metavar="N",
         help="Fits to run at once; -1 uses all cores. No result depends on it.",
-        stored=False,
-    )
-    scheduler: str | None = option(
-        default=None,
-        section=HelpSection.TRAINING,
-        metavar="ADDRESS",
-        help="The address of a Dask scheduler, to run the fits there.",
         stored=False,
     )
 

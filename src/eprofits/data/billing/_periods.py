@@ -81,6 +81,12 @@ class Arrears:
     cases: int = 0
     share_lost: float = 0.0  # of those who are past due on any one day
 
+    @classmethod
+    def pooled(cls, parts: Sequence["Arrears"]) -> "Arrears":
+        cases = sum(part.cases for part in parts)
+        lost = sum(part.cases * part.share_lost for part in parts)
+        return cls(cases=cases, share_lost=lost / max(cases, 1))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Periods:

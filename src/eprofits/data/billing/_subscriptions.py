@@ -9,7 +9,11 @@ from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, today
 from eprofits.data._coverage import FEW_ENDS, find_export_day, last_usual_date
-from eprofits.data._faulty_rows import drop_faulty_rows, fill_missing_revenue
+from eprofits.data._faulty_rows import (
+    drop_faulty_rows,
+    fill_missing_revenue,
+    with_others_of_customer,
+)
 from eprofits.data._headers import records_leaving
 from eprofits.data._missing_values import is_large_loss
 from eprofits.data._tenure import require_dated_churners
@@ -161,7 +165,7 @@ def _with_days_of_signing(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
 def _keep_signed_renewals(rows: pl.DataFrame) -> pl.DataFrame:
     """A row with the status "future" that follows a customer's paid time is their next term."""
     is_paid = ~has_status(*NOT_PAYING)
-    paid_until = _END.filter(is_paid).max().over("customer")
+    paid_until = pl.when(is_paid).then(_END).max().over("customer")
     is_renewal = pl.col("is_future") & (paid_until >= _START - _SHORT_BREAK)
     paying = pl.lit(Status.PAYING.value, STATUS)
     return rows.with_columns(status=pl.when(is_renewal).then(paying).otherwise(_STATUS))
@@ -190,7 +194,8 @@ def _renew_current_subscriptions(rows: pl.DataFrame, reading: Reading) -> pl.Dat
     """
     last_start = rows.filter((reading.as_of or today()) >= pl.col("signed_up"))["signed_up"].max()
     is_active = pl.col("current") | has_status(*RUNNING)
-    last_end = _END.filter(~has_status(Status.NEVER_PAID)).max().over("id")  # a draft ends nothing
+    is_draft = has_status(Status.NEVER_PAID)  # which ends nothing
+    last_end = pl.when(~is_draft).then(_END).max().over("customer")
     is_current = is_active & (last_end == _END)
     outlived = len(rows.filter(is_current, pl.lit(last_start) >= _END))
     if outlived:
@@ -246,7 +251,7 @@ def _drop_undated_churners(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame
         churners = len(rows.filter(has_churned))
         require_dated_churners(len(rows.filter(is_undated)), churners, reading.roles["start"], end)
     reason = f"{header!r} says that they churned, but no end date says when"
-    return drop_faulty_rows(rows, {reason: is_undated.any().over("id")}, may_be_many=True)
+    return drop_faulty_rows(rows, {reason: with_others_of_customer(is_undated)}, may_be_many=True)
 
 
 # When it is paid for
@@ -277,7 +282,7 @@ def _leave_out_unpaid(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.Da
     rows = rows.with_columns(start=first_day)
 
     # Where some who began at no cost went on to pay, such a row is a trial under another name.
-    first_priced = _START.filter(pl.col("price") > 0).min().over("customer")
+    first_priced = pl.when(pl.col("price") > 0).then(_START).min().over("customer")
     rows = rows.with_columns(first_priced=first_priced.fill_null(NEVER))
     is_free = (pl.col("price") == 0) & (pl.col("first_priced") > _START)
     # One who comes back much later is no convert: their first price may have been wiped.

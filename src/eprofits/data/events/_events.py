@@ -2,11 +2,11 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -25,13 +25,11 @@ from eprofits.data.events._matching import (
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._dates import as_dates, holds_unix_times, times_of_day, without_times, zones
 from eprofits.io._named_tables import name_tables
-from eprofits.io._paths import is_path
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
-from eprofits.io._type_inference import trim
-from eprofits.io.database._sql_source import SqlSource
+from eprofits.io._type_inference import trim_columns
 
 # For each id header of the customers' table, the preferred one first: its "id" and "customer".
 CustomerKeys: TypeAlias = Mapping[str, pl.DataFrame]
@@ -68,18 +66,11 @@ class Events:
         return self.totals.features(rows, self.schema)
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(NamedTuple):
     """Tables of events, with all that decided how they were read."""
 
     options: list[object]
-    keys: CustomerKeys
     tables: list[Events]
-
-    def answers(self, options: list[object], keys: CustomerKeys) -> bool:
-        if options != self.options or list(keys) != list(self.keys):
-            return False
-        return all(ids.equals(self.keys[header]) for header, ids in keys.items())
 
 
 @contextmanager
@@ -106,19 +97,15 @@ def read_events(
 
     paired = pair_with_schemas(list(sources), schemas, header_of)
     finders = {name: partial(SchemaColumns, schema) for name, schema in paired.items()}
-    places = tuple((name, _place(source.given)) for name, source in sources.items())
-    options: list[object] = [paired, encoding, decimal, date_order]
+    places = tuple((name, source.place or object()) for name, source in sources.items())
+    checksums = [(header, ids.hash_rows().sum()) for header, ids in keys.items()]
+    options: list[object] = [paired, checksums, encoding, decimal, date_order]
     with caching() as files:
         readings = command_cache(_Reading)
-        if places not in readings or not readings[places].answers(options, keys):
+        if places not in readings or readings[places].options != options:
             tables = files.enter_context(read_event_tables(sources, finders, keys, date_order))
-            readings[places] = _Reading(options, keys, tables)
+            readings[places] = _Reading(options, tables)
         yield readings[places].tables
-
-
-def _place(table: Any) -> Hashable:
-    """A frame has no name, so it is never taken for one that was read before."""
-    return table if is_path(table) or isinstance(table, SqlSource) else object()
 
 
 def event_sources(
@@ -146,23 +133,33 @@ def read_event_tables(
     date_order: str | None,
 ) -> Iterator[list[Events]]:
     """Read the tables into temporary files, in the order of their ``finders``."""
-    lookups = [CustomerLookup(header, ids) for header, ids in keys.items()] if sources else []
-    customers = max((lookup.customers.n_unique() for lookup in lookups), default=0)
     with ExitStack() as temporary_files:
-        tables = []
-        for name, find_columns in finders.items():
-            totals = temporary_files.enter_context(closing(DailyTotals(customers)))
-            batches = _progress.track(_event_batches(sources[name]), None, "Batches of events")
-            with _naming_the_table(name):
-                reader = None
-                for batch in batches:
-                    if reader is None:
-                        columns = find_columns(name, batch, lookups)
-                        reader = _EventReader(name, columns, batch, totals)
-                    reader.add(batch)
-                assert reader is not None
-                tables.append(reader.finish(date_order))
-        yield tables
+        yield list(_read_tables(sources, finders, keys, date_order, temporary_files))
+
+
+def _read_tables(
+    sources: Mapping[str, Source],
+    finders: Mapping[str, ColumnFinder],
+    keys: CustomerKeys,
+    date_order: str | None,
+    temporary_files: ExitStack,
+) -> Iterator[Events]:
+    """The indexes of the ids are large, and last only as long as this does."""
+    lookups = [CustomerLookup(header, ids) for header, ids in keys.items()] if sources else []
+    customers = max((lookup.customer_count for lookup in lookups), default=0)
+    for name, find_columns in finders.items():
+        totals = temporary_files.enter_context(closing(DailyTotals(customers)))
+        batches = _progress.track(_event_batches(sources[name]), None, "Batches of events")
+        with _naming_the_table(name):
+            reader = None
+            for batch in batches:
+                if reader is None:
+                    columns = find_columns(name, batch, lookups)
+                    reader = _EventReader(name, columns, batch, totals)
+                reader.add(batch)
+            assert reader is not None
+            table = reader.finish(date_order)
+        yield table
 
 
 def _naming_the_table(name: str) -> AbstractContextManager[None]:
@@ -182,8 +179,8 @@ def _event_batches(source: Source) -> Iterator[RawTable]:
         elif batch.frame.is_empty():
             continue
         else:  # no person has put a row of units or totals into it
-            frame = batch.frame.rename(dict(zip(batch.frame.columns, batch.header, strict=True)))
-            batch = replace(batch, frame=frame.with_columns(trim(pl.col(pl.String))))
+            trimmed = zip(batch.header, trim_columns(batch.frame), strict=True)
+            batch = replace(batch, frame=pl.DataFrame(dict(trimmed)))
         is_empty = False
         yield batch
     if is_empty:
@@ -206,8 +203,7 @@ class _EventReader:
         # Without an id of its own, an event may well equal another.
         self._checks_duplicates = any(is_event_id(header, name) for header in others)
         self._mismatch_error = columns.lookup.mismatch_error(frame[columns.id])
-        last_customer = columns.lookup.customers.to_numpy().max(initial=0)
-        self._has_events = np.zeros(last_customer + 1, bool)  # by customer
+        self._has_events = np.zeros(columns.lookup.customer_count, bool)  # by customer
         self._dates = CellCodes()
         self._zones = Counter[str]()
         self._times_of_day: set[int] = set()  # of a few events from each batch

@@ -1,9 +1,12 @@
 """What an event table says of each customer, as of a cut-off. Days count from 1970-01-01."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from eprofits._threads import map_ahead
 from eprofits.io._partitioned_frame import SpillDirectory
 
 BLOCK = 50_000  # customers whose features are worked out at once
@@ -14,6 +17,8 @@ SUM_WINDOWS = (30, 90)
 _BILLION = 1e9
 # A moment is one number that sorts by customer and then by day. Each customer has so many.
 _MOMENTS = 2**31
+_EVENTS_AT_ONCE = 4_000_000
+_THREADS = 2  # each of which holds so many
 _NO_EVENTS = -1  # an empty partition, for the customers who have none
 
 
@@ -117,27 +122,23 @@ class DailyTotals:
         of its schema, after the count of events.
         """
         named_addends = {f"total {index}": addend for index, addend in enumerate(addends)}
-        day = (pl.col("moment") % _MOMENTS).cast(pl.Int32)
+
+        def sum_partition(partition: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+            totals = None
+            for events in self._read_events(partition):
+                dated = events.with_columns(day=days.gather(events["date"])).drop_nulls("day")
+                added = dated.select(moment=_moment(), events=pl.lit(1, pl.UInt32), **named_addends)
+                totals = _sum_by_moment(added if totals is None else totals.vstack(added))
+            assert totals is not None
+            return totals, _count_by_day(totals)
+
+        partitions = [_NO_EVENTS, *self._events.partitions]
+        summed = map_ahead(sum_partition, partitions, _THREADS)
         counts = []
-        for partition in [_NO_EVENTS, *self._events.partitions]:
-            totals = (
-                self._scan_events(partition)
-                .with_columns(day=pl.col("date").replace_strict(range(len(days)), days))
-                .drop_nulls("day")
-                .select(moment=_moment(), events=pl.lit(1, pl.UInt32), **named_addends)
-                .group_by("moment")
-                .sum()
-                .collect(engine="streaming")
-                .sort("moment")
-            )
+        for partition, (totals, by_day) in zip(partitions, summed, strict=True):
             self._totals.add(totals, partition)
             self._events.remove(partition)
-            events = pl.col("events").cast(pl.Int64)
-            counts.append(
-                totals.group_by(day=day).agg(
-                    events.sum(), customers=pl.len().cast(pl.Int64), odd=(events % 2).sum()
-                )
-            )
+            counts.append(by_day)
         return pl.concat(counts).group_by("day").sum().sort("day")
 
     def features(self, rows: pl.DataFrame, schema: EventSchema) -> pl.DataFrame:
@@ -162,6 +163,12 @@ class DailyTotals:
         parts = rows.partition_by("partition", as_dict=True, include_key=False)
         return {partition: part for (partition,), part in parts.items()}
 
+    def _read_events(self, partition: int) -> Iterator[pl.DataFrame]:
+        """At least one batch."""
+        scan = self._scan_events(partition)
+        for start in range(0, max(scan.select(pl.len()).collect().item(), 1), _EVENTS_AT_ONCE):
+            yield scan.slice(start, _EVENTS_AT_ONCE).collect()
+
     def _scan_events(self, partition: int) -> pl.LazyFrame:
         if partition == _NO_EVENTS:
             return pl.LazyFrame(schema=self._event_columns)
@@ -171,6 +178,27 @@ class DailyTotals:
 
 def _moment() -> pl.Expr:
     return pl.col("customer").cast(pl.Int64) * _MOMENTS + pl.col("day")
+
+
+def _sum_by_moment(rows: pl.DataFrame) -> pl.DataFrame:
+    """In order of moment. Sorting is several times quicker than a hash table of so many groups."""
+    ordered = rows[rows["moment"].to_numpy().argsort()]
+    ends_moment = pl.col("moment").ne_missing(pl.col("moment").shift(-1))
+    totals = pl.exclude("moment")
+    so_far = ordered.with_columns(totals.fill_null(0).cum_sum()).filter(ends_moment)
+    return so_far.with_columns(totals - totals.shift(fill_value=0))
+
+
+def _count_by_day(totals: pl.DataFrame) -> pl.DataFrame:
+    day = totals["moment"].to_numpy() & (_MOMENTS - 1)
+    events = totals["events"].to_numpy()
+    counts = {
+        "events": np.bincount(day, events),
+        "customers": np.bincount(day),
+        "odd": np.bincount(day, events % 2),
+    }
+    by_day = pl.DataFrame(counts).cast(pl.Int64).with_row_index("day").cast({"day": pl.Int32})
+    return by_day.filter(pl.col("customers") > 0)
 
 
 def _features_at(rows: pl.DataFrame, totals: pl.DataFrame, schema: EventSchema) -> pl.DataFrame:

@@ -18,6 +18,7 @@ EVENT_NOUN = (
     "|transaction|txn|charge|purchase|message|request)"
 )
 _IDS_TRIED = 10_000
+_MOST_BITS = 23  # of a hash, that are looked up in a table
 
 
 def pair_with_schemas(
@@ -101,12 +102,8 @@ class CustomerLookup:
         self.header = header
         pairs = customers.select(pl.col("id").cast(pl.String), pl.col("customer").cast(pl.UInt32))
         self._examples = _examples(pairs["id"])
-        self._exact = _HashIndex(pairs.drop_nulls().unique("id", keep="first"))
-
-    @property
-    def customers(self) -> pl.Series:
-        """The customer of each distinct id."""
-        return self._exact.pairs["customer"]
+        self.customer_count = int(pairs["customer"].to_numpy().max(initial=0)) + 1
+        self._exact = _HashIndex(pairs.drop_nulls())
 
     def look_up(self, cells: pl.Series) -> tuple[pl.Series, int]:
         """Each id's customer, or null; and how many matched only loosely."""
@@ -147,12 +144,13 @@ class _HashIndex:
     """The customers by their ids. A join would index them all again for each batch."""
 
     def __init__(self, pairs: pl.DataFrame) -> None:
-        """``pairs`` has an "id" and its "customer" in each row."""
-        rows = pairs.with_columns(hash=pl.col("id").hash()).sort("hash").rechunk()
-        self.pairs = rows.drop("hash")
-        self._hashes = rows["hash"].to_numpy()
+        """``pairs`` has an "id" and its "customer" in each row. Of equal ids, the first counts."""
+        hashes = pairs["id"].hash()
+        order = hashes.arg_sort()
+        self.pairs = pairs[order]
+        self._hashes = hashes.gather(order).to_numpy()
         # The first bits of a hash lead to within a step or two of its place among the sorted ones.
-        bits = len(rows).bit_length() + 1
+        bits = min(len(pairs).bit_length() + 1, _MOST_BITS)
         self._shift = np.uint64(64 - bits)
         firsts = np.arange(2**bits, dtype=np.uint64) << self._shift
         self._starts = self._hashes[:-1].searchsorted(firsts).astype(np.uint32)

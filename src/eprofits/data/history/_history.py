@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._arrays import Bools
+from eprofits._arrays import Bools, Indices
 from eprofits._text import counted
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import NEVER, date_of, month_after, month_name, month_of, months
 from eprofits.data._coverage import last_full_day, late_beginning
 from eprofits.data._export_changes import EVENTS_STOPPED
 from eprofits.data._export_summary import ExportSummary
+from eprofits.data._spells import Spells
 from eprofits.data.billing._periods import State
 from eprofits.data.events._events import Events
 from eprofits.data.events._features import BLOCK, EventSchema
@@ -28,10 +31,12 @@ from eprofits.data.history._columns import (
     TENURE,
 )
 from eprofits.data.history._standing import standing_columns, with_short_names
-from eprofits.data.history._timeline import KEYS, Timeline
+from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.io._partitioned_frame import in_batches
 
 LOOKED_BACK = 6  # the latest cut-offs, whose outcomes a monitor compares with their forecasts
+_MOST_LOOKED_BACK = 100_000  # customers at each of those. More would show no smaller change.
 _LATE_EVENTS = 14  # days by which a table of events may end earlier than it did in training
 
 _DAY = pl.col("day")
@@ -85,7 +90,7 @@ class History:
     @property
     def derived_features(self) -> list[str]:
         """The features that are counted from dates and events."""
-        names = _timeline_features(self.timeline.at(self.today, range(0))).columns
+        names = _timeline_features(self.timeline.at(self.today, np.arange(0))).columns
         names += self.timeline.standing_features
         for table in self.events:
             names += table.schema.features
@@ -95,11 +100,57 @@ class History:
     def has_standing(self) -> bool:
         """Whether a term binds anyone, or anyone has given notice or is past due."""
         timeline = self.timeline
-        today = timeline.standing(timeline.at(self.today, range(len(self.ids))))
-        is_marked = today["state"].is_in([State.NOTICE.value, State.PAST_DUE.value]).any()
-        return bool(timeline.standing_features or is_marked or today["renewal"].count())
+        if timeline.standing_features:
+            return True
+        for customers in self._customer_blocks():
+            today = timeline.standing(timeline.at(self.today, customers))
+            is_marked = today["state"].is_in([State.NOTICE.value, State.PAST_DUE.value])
+            if is_marked.any() or today["renewal"].count():
+                return True
+        return False
 
-    def cutoffs_after(self, day: int) -> pl.DataFrame:
+    @property
+    def spells(self) -> Spells:
+        return Spells.by_id(self.ids, self.timeline.spans, self.timeline.departures_known_until)
+
+    def active_customers(
+        self, carried: Sequence[str], batch_rows: int, since: int | None
+    ) -> ActiveCustomers:
+        """Today's, and with the day ``since`` also those at the latest cut-offs after it."""
+        as_of = str(date_of(self.timeline.as_of))
+        batches = in_batches(self.blocks(self.today, carried), batch_rows)
+        first_batch = next(batches, None)
+        if first_batch is None:
+            raise InputError(
+                f"No customer is active on {as_of}.",
+                code="no-active-customers",
+                hint="Check `as_of=`.",
+            )
+        active = ActiveCustomers.on_day(
+            chain([first_batch], batches),
+            everyone=self.ids,
+            as_of=as_of,
+            export=self.summary,
+            recent=self.timeline.recent_churn_rate(self.horizon),
+        )
+        active = replace(active, spells=self.spells)
+        cutoffs = self.past.clear() if since is None else self._cutoffs_after(since)[-LOOKED_BACK:]
+        if cutoffs.is_empty():
+            return active
+        share = _MOST_LOOKED_BACK / len(active.rows)
+        chosen = np.random.default_rng(0).random(len(self.ids)) < share
+        if share < 1:
+            diagnostics.warn(
+                "history-sampled",
+                f"The history is large, so the forecasts are checked on a random {share:.0%} of "
+                "its customers. Each month's numbers cover only that sample.",
+            )
+        rows = pl.concat(self.blocks(cutoffs, carried, chosen)).sort(CUTOFF, maintain_order=True)
+        return replace(
+            active, past=[active.with_rows([month]) for month in rows.partition_by(CUTOFF)]
+        )
+
+    def _cutoffs_after(self, day: int) -> pl.DataFrame:
         """The cut-offs after a day that have outcomes, and 90 days of every table of events."""
         for table in self.events:
             first_event = int(table.daily["day"][0])
@@ -114,11 +165,9 @@ class History:
 
         ``carried`` are columns of the source, and ``chosen`` marks the customers to include.
         """
-        for first in range(0, len(self.ids), BLOCK):
-            rows = self.timeline.at(cutoffs, range(first, first + BLOCK))
-            if chosen is not None:
-                rows = rows.filter(chosen[rows["customer"].to_numpy()])
-            columns = [*self._outcomes(rows), *_timeline_features(rows)]
+        for customers in self._customer_blocks(chosen):
+            rows = self.timeline.at(cutoffs, customers)
+            columns = [*self._outcomes(rows, customers), *_timeline_features(rows)]
             columns += standing_columns(self.timeline.standing(rows), self.horizon).get_columns()
             for features in self._event_features(rows):
                 columns += features.get_columns()
@@ -130,9 +179,13 @@ class History:
                     columns.append(self.source[name].gather(rows["row"]))
             yield with_short_names(pl.DataFrame(columns))
 
-    def _outcomes(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _customer_blocks(self, chosen: Bools | None = None) -> list[Indices]:
+        customers = np.arange(len(self.ids)) if chosen is None else np.flatnonzero(chosen)
+        return np.split(customers, range(BLOCK, len(customers), BLOCK))
+
+    def _outcomes(self, rows: pl.DataFrame, customers: Indices) -> pl.DataFrame:
         timeline = self.timeline
-        ends = timeline.spells.select("spell", "exit", "left")
+        ends = rows_of_customers(timeline.spells, customers).select("spell", "exit", "left")
         rows = rows.select(KEYS).join(ends, "spell", "left", maintain_order="left")
         rows = self._with_redrawn_exits(rows)
         is_past = timeline.as_of >= _DAY

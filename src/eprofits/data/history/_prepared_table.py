@@ -130,14 +130,14 @@ def read_prepared_table(
     require_unique(today[id_column], "the last cut-off")
     everyone = table.frame[id_column].drop_nulls().unique(maintain_order=True)
     summary = summarise_cutoffs(rows, id_column, money)
-    active = ActiveCustomers.on_day(today, everyone, str(date_of(last_cutoff - 1)), summary)
+    active = ActiveCustomers.on_day([today], everyone, str(date_of(last_cutoff - 1)), summary)
     if len(outcomes) < len(_OUTCOME_COLUMNS):
         return active
 
     earlier = rows.filter(cutoffs > since, pl.col(DURATION) > 0).sort(CUTOFF, maintain_order=True)
     as_booleans = pl.col(LABEL, EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
     past = earlier.with_columns(as_booleans).partition_by(CUTOFF)[-LOOKED_BACK:]
-    return replace(active, past=[active.with_rows(cutoff_rows) for cutoff_rows in past])
+    return replace(active, past=[active.with_rows([cutoff_rows]) for cutoff_rows in past])
 
 
 def _with_typed_facts(rows: pl.DataFrame) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -19,6 +19,7 @@ from eprofits.data._missing_values import is_large_loss, warn_of_copies
 from eprofits.data._tenure import DAY_FIRST, order_name
 from eprofits.data.billing._amounts import read_numbers
 from eprofits.data.billing._statuses import Status, has_status
+from eprofits.data.history._timeline import Timeline
 from eprofits.economics._time_units import UNITS
 from eprofits.io._dates import as_months_or_dates, without_times, zones
 from eprofits.io._writers import unescape_ids
@@ -42,12 +43,18 @@ class Records:
     labels: Labels
     time_zones: Counter[str]
     accept_changes: bool  # the user says that what looks like damage is real
+    unusable_rows: int  # which were left out, with a warning
+    # An export that was read in parts has its timeline already, and only these other id columns.
+    timeline: Timeline | None = None
+    other_ids: Sequence[str] | None = None
 
     @cached_property
     def ids(self) -> pl.Series:
         """By customer."""
-        firsts = self.frame.select("customer", "id").filter(pl.col("customer").is_first_distinct())
-        return firsts.sort("customer")["id"].alias(self.id_column or ROW)
+        customers = self.frame["customer"].to_numpy()
+        places = np.zeros(int(customers.max()) + 1 if len(customers) else 0, np.uint32)
+        places[customers] = np.arange(len(customers), dtype=np.uint32)
+        return self.frame["id"].gather(places).alias(self.id_column or ROW)
 
     def column(self, name: str) -> pl.Series:
         """A column of the source, for these rows."""
@@ -56,14 +63,23 @@ class Records:
     def keyed_by(self, id_column: str) -> Self:
         """The same rows, with another column taken to name the customer."""
         frame = self.frame.with_columns(id=self.column(id_column)).drop_nulls("id")
-        return replace(self, id_column=id_column, frame=number_customers(frame))
+        return replace(
+            self,
+            id_column=id_column,
+            frame=number_customers(frame),
+            unusable_rows=len(self.source) - len(frame),
+        )
 
     def event_keys(self) -> dict[str, pl.DataFrame]:
         """For each column by which an event may name its customer, its "id" and "customer"."""
         if self.id_column is None:
             return {}
-        keys = {}
-        for name in [self.id_column, *other_id_columns(self.source, self.id_column)]:
+        customers = pl.int_range(len(self.ids), dtype=pl.UInt32, eager=True)
+        keys = {self.id_column: pl.DataFrame({"id": unescape_ids(self.ids), "customer": customers})}
+        other_ids = self.other_ids
+        if other_ids is None:
+            other_ids = other_id_columns(self.source, self.id_column)
+        for name in other_ids:
             ids = unescape_ids(self.column(name)).alias("id")
             pairs = self.frame.select(ids, "customer").drop_nulls().unique(maintain_order=True)
             if pairs["id"].is_unique().all():

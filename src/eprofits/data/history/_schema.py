@@ -7,16 +7,17 @@ which rows are unusable and who was a customer when. All the rest is here, once.
 import datetime
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import narwhals as nw
 import polars as pl
 
 from eprofits import diagnostics
+from eprofits._cached import command_cache
 from eprofits.data._active_customers import ActiveCustomers, NeededColumns
-from eprofits.data._calendar import date_of, day_of
+from eprofits.data._calendar import day_of
 from eprofits.data._export import Export
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._faulty_rows import drop_faulty_rows
@@ -25,7 +26,6 @@ from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
 from eprofits.data._missing_values import complete_rows
 from eprofits.data._schema import ExportOptions, Schema
-from eprofits.data._spells import Spells
 from eprofits.data._tenure import DAY_FIRST, Dates, truncate_timestamps
 from eprofits.data.billing._amounts import further_items, read_revenue
 from eprofits.data.billing._billing import DATES, MONEY, TERMS, Billing, Shape
@@ -35,60 +35,32 @@ from eprofits.data.events._events import Events, read_events
 from eprofits.data.events._features import EventSchema
 from eprofits.data.history import _records
 from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, SHORT_NAMES, TENURE
-from eprofits.data.history._history import LOOKED_BACK, History, check_coverage
+from eprofits.data.history._departures import Departures
+from eprofits.data.history._history import History, check_coverage
+from eprofits.data.history._parts import LaterPart
 from eprofits.data.history._prepared_table import read_prepared_table
 from eprofits.data.history._records import DATE_COLUMNS, Records
 from eprofits.data.history._standing import FACT_TYPES
 from eprofits.data.history._summary import summarise_cutoffs, summarise_history
 from eprofits.data.history._timeline import Timeline
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._horizon import Horizon
 from eprofits.io._dates import as_date
+from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._lazy_type_inference import with_numbers
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
 
 _OPTIONAL_ROLES = ("end", "label", "group")  # an export of active customers may lack these
 
 
-def spells_by_id(ids: pl.Series, timeline: Timeline) -> Spells:
-    spans = timeline.spans
-    rows = spans.select("since", "gone", id=ids.gather(spans["customer"]))
-    return Spells(rows, timeline.departures_known_until)
+class _Count(NamedTuple):
+    """Today's customers, with all that decided how they were read."""
 
-
-@dataclass(frozen=True)
-class Departures:
-    """Who left when, by the dates of an export."""
-
-    ids: pl.Series  # by customer
-    timeline: Timeline
-    export: ExportSummary
-    has_revenue: bool
-
-    @property
-    def spells(self) -> Spells:
-        return spells_by_id(self.ids, self.timeline)
-
-    @property
-    def payments(self) -> pl.DataFrame | None:
-        """The timeline's paid periods, with each one's "id", "start", "until" and "revenue"."""
-        if not self.has_revenue:
-            return None
-        periods = self.timeline.paid_periods
-        return periods.select("start", "until", "revenue", id=self.ids.gather(periods["customer"]))
-
-    @property
-    def known_until(self) -> datetime.date:
-        return date_of(self.timeline.departures_known_until)
-
-    def day_that_shows(self, end: datetime.date) -> datetime.date | None:
-        """The day up to which to count for a horizon with this end, if one is near enough."""
-        day = self.timeline.day_that_shows(day_of(end))
-        return None if day is None else date_of(day)
-
-    def between(self, start: datetime.date, end: datetime.date) -> pl.DataFrame:
-        """The ids of all who had joined by the start, with ``LABEL`` if they left by the end."""
-        left = self.timeline.left_between(day_of(start), day_of(end))
-        return left.select(self.ids.gather(left["customer"]), pl.col("left").alias(LABEL))
+    export: Export  # whose cells must outlive their id
+    question: list[object]
+    customers: ActiveCustomers
+    warnings: list[Diagnostic]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +89,23 @@ class HistorySchema(Schema):
     @abstractmethod
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
         """Say who was a customer when."""
+
+    def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
+        return Export(self.read_cells(source, named_id), named_id)
+
+    def read_cells(self, source: Source, named_id: str | None) -> RawTable | KeyedParts:
+        """A later export, which is in parts if it is large and this shape can be read so."""
+        return source.raw()
+
+    def with_later_parts(
+        self,
+        first: Records,
+        later: Iterable[LaterPart],
+        options: ExportOptions,
+        columns: Collection[str],
+    ) -> Records:
+        """Add the other customers of an export that is in parts, with these of their columns."""
+        raise NotImplementedError  # a shape that cannot do so opens its exports whole
 
     def changes_over_time(self, source: pl.DataFrame, name: str) -> bool:
         """Whether a column is as of each row's own date, and so cannot be as of the export."""
@@ -198,6 +187,7 @@ class HistorySchema(Schema):
             labels=labels,
             time_zones=time_zones,
             accept_changes=options.accept_changes,
+            unusable_rows=len(source) - len(rows),
         )
 
     def _read_amounts(
@@ -218,6 +208,8 @@ class HistorySchema(Schema):
 
     def check_repeats(self, records: Records) -> None:
         """Rows with the id of one subscription are its versions, and are never added up."""
+        if records.timeline is not None:  # each part was checked as it was read
+            return
         if self.billing.shape is not Shape.SUBSCRIPTIONS or "subscription" not in records.frame:
             _records.check_repeated_charges(records)
 
@@ -266,7 +258,7 @@ class HistorySchema(Schema):
             usual_id = self.roles.get("id", ROW)
             active = read_prepared_table(export, usual_id, columns, text, since, self.money_column)
         else:
-            active = self._count_features(export, columns, text, options, since)
+            active = self._count_features_once(export, columns, text, options, since)
         if str(active.as_of) < self.as_of:
             diagnostics.warn(
                 "export-older-than-run",
@@ -301,6 +293,29 @@ class HistorySchema(Schema):
         summary = summarise_history(records, timeline, schema.money_column)
         return Departures(records.ids, timeline, summary, has_revenue="revenue" in schema.roles)
 
+    def _count_features_once(
+        self,
+        export: Export,
+        columns: Sequence[str],
+        text: set[str],
+        options: ExportOptions,
+        since: int | None,
+    ) -> ActiveCustomers:
+        """An update's plan takes the customers that its monitor has read."""
+        question = [self, columns, text, options]
+        counts: dict[int, _Count] = command_cache(_Count)
+        count = counts.pop(id(export.cells), None)
+        if count is not None and since is None and count.question == question:
+            diagnostics.emit(*count.warnings)
+            return count.customers
+        del count  # which may be large
+        with diagnostics.recording() as warnings:
+            customers = self._count_features(export, columns, text, options, since)
+        if since is not None:
+            today = replace(customers, past=())
+            counts[id(export.cells)] = _Count(export, question, today, warnings)
+        return customers
+
     def _count_features(
         self,
         export: Export,
@@ -322,26 +337,12 @@ class HistorySchema(Schema):
         ) as events:
             history = schema.build_history(records, events, for_training=False)
             schema.require_enough_past(history.timeline, columns)
-            today = pl.concat(history.blocks(history.today, plain))
-            past = []
-            if since is not None:
-                for cutoff in history.cutoffs_after(since)[-LOOKED_BACK:].iter_slices(1):
-                    past.append(pl.concat(history.blocks(cutoff, plain)))
-        as_of = str(date_of(history.timeline.as_of))
-        if today.is_empty():
-            raise InputError(
-                f"No customer is active on {as_of}.",
-                code="no-active-customers",
-                hint="Check `as_of=`.",
-            )
-        recent = history.timeline.recent_churn_rate(self.horizon)
-        active = ActiveCustomers.on_day(today, history.ids, as_of, history.summary, recent)
-        active = replace(active, spells=spells_by_id(history.ids, history.timeline))
+            active = history.active_customers(plain, export.batch_rows, since)
         if records.id_column is None:
             used = [*schema.roles.values(), *columns]
             unused = [name for name in records.source.columns if name not in used]
             active = replace(active, possible_ids=possible_ids(records.source, unused))
-        return replace(active, past=[active.with_rows(rows) for rows in past if len(rows)])
+        return active
 
     def _read_later_export(
         self, export: Export, more: Sequence[str], text: set[str], options: ExportOptions
@@ -369,7 +370,8 @@ class HistorySchema(Schema):
         for first_item in (self.money_header, billing.columns.get("quantity")):
             columns += further_items(export.header, first_item)
         columns = [name for name in columns if name != usual_id or name in more]
-        _, source = export.read(export.find_columns(columns, usual_id, renamed), text)
+        headers = export.find_columns(columns, usual_id, renamed)
+        _, source = export.read(headers, text)
         if usual_id or options.id:
             roles["id"] = str(export.id_column(usual_id))
         for role in self.roles:
@@ -379,7 +381,11 @@ class HistorySchema(Schema):
         if billing.columns.get("subscription") == usual_id and usual_id:
             billing = replace(billing, columns={**billing.columns, "subscription": roles["id"]})
         schema = replace(self, roles=roles, billing=billing, grace=grace)
-        return schema, schema.read_records(source, options)
+        records = schema.read_records(source, options)
+        if export.is_in_parts:
+            later = export.later_parts(headers, text)
+            records = schema.with_later_parts(records, later, options, columns=more)
+        return schema, records
 
 
 def _is_fact(name: str, export: Export, needs: NeededColumns) -> bool:
@@ -413,9 +419,15 @@ def _billing_of_later_export(stored: Billing, export: Export, options: ExportOpt
 
 
 def _with_every_number(customers: ActiveCustomers, numbers: dict[str, str]) -> ActiveCustomers:
-    rows = with_numbers(nw.from_native(customers.frame), numbers)
-    is_complete = complete_rows(rows, [customers.ids.name, *numbers])
-    return customers.with_rows(rows.filter(is_complete).to_native())
+    names = list(dict.fromkeys([customers.ids.name, *numbers]))
+    written = customers.rows.frame(names)
+    typed = with_numbers(nw.from_native(written), numbers)
+    is_complete = typed.select(complete_rows(typed, names)).to_native().to_series()
+    rows = customers.rows
+    retyped = [column for column in typed.to_native() if column.dtype != written[column.name].dtype]
+    if retyped:
+        rows = rows.with_columns(pl.DataFrame(retyped))
+    return replace(customers, rows=rows.filter(is_complete.to_numpy()))
 
 
 def _warn_of_mixed_zones(time_zones: Counter[str]) -> None:

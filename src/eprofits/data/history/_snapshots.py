@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
+from eprofits._arrays import Indices
 from eprofits._text import counted, listing
 from eprofits.data._calendar import (
     NEVER,
@@ -165,11 +166,14 @@ class Snapshots(Timeline):
             spells=spells,
             cutoffs=cutoffs,
             known=known,
-            records=spells.select("row", "start", "end", "revenue", "left"),
             faults=faults,
             present=with_dated_standing(rows),
             changing=changing,
         )
+
+    @property
+    def records(self) -> pl.DataFrame:
+        return self.spells.select("row", "start", "end", "revenue", "left")
 
     @property
     def departures_known_until(self) -> int:
@@ -226,7 +230,7 @@ class Snapshots(Timeline):
     def is_dated(self, month: pl.Expr) -> pl.Expr:
         return super().is_dated(month) & month.is_in(self.cutoffs["month"].implode())
 
-    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
+    def at(self, cutoffs: pl.DataFrame, customers: Indices) -> pl.DataFrame:
         rows = rows_of_customers(self.present, customers)
         stated_tenures = []
         if "tenure" in rows.columns:
@@ -248,8 +252,9 @@ class Snapshots(Timeline):
 
     def standing(self, rows: pl.DataFrame) -> pl.DataFrame:
         known = ("dated_state", "state", "term", "dated_renewal", "term_end")
+        present = rows_of_customers(self.present, rows["customer"].unique().sort().to_numpy())
         rows = rows.select("row", "day").join(
-            self.present.select("row", *known), "row", "left", maintain_order="left"
+            present.select("row", *known), "row", "left", maintain_order="left"
         )
         is_today = self.as_of < pl.col("day")
         renewal = pl.when(is_today).then("term_end").otherwise("dated_renewal")

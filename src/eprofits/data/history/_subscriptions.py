@@ -1,13 +1,15 @@
 """The timeline of paid periods, of which a customer may have several at once or in turn."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
+from eprofits._arrays import Indices
 from eprofits._text import counted
 from eprofits.data._calendar import (
     NEVER,
@@ -21,13 +23,25 @@ from eprofits.data._calendar import (
     today,
 )
 from eprofits.data._coverage import last_usual_day, late_beginning, sudden_fall
+from eprofits.data._export import Export
+from eprofits.data._faulty_rows import with_others_of_customer
+from eprofits.data._schema import ExportOptions
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._charges import LATE
 from eprofits.data.billing._paid_periods import paid_periods
-from eprofits.data.billing._periods import FACTS, Periods, Reading, State, state
+from eprofits.data.billing._periods import (
+    FACTS,
+    Periods,
+    Reading,
+    State,
+    following,
+    previous,
+    state,
+)
 from eprofits.data.billing._statuses import NOT_PAYING
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import (
+    CUTOFF,
     DUE,
     GROWTH,
     LATEST,
@@ -40,16 +54,22 @@ from eprofits.data.history._columns import (
     TIMES_LEFT,
 )
 from eprofits.data.history._history import daily_counts
+from eprofits.data.history._parts import LaterPart, PartReader, with_later_parts
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._standing import spread_over_days
-from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
+from eprofits.data.history._timeline import KEYS, Timeline, blocks_of_customers, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.io._keyed_parts import KeyedParts, read_in_parts
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
 
 _START = pl.col("start")
 _END = pl.col("end")
 _DAY = pl.col("day")
 _QUARTER = 91  # days
+_OF_SPELL = ("customer", "spell", "joined", TIMES_LEFT)
+_OF_PERIOD = ("row", "start", "end", "until", "revenue", *FACTS)
 
 
 class SubscriptionSchema(HistorySchema):
@@ -88,12 +108,46 @@ class SubscriptionSchema(HistorySchema):
             faults = {why: test & is_paid for why, test in faults.items()}
         # Without the row that followed it, an upgrade would look like a departure. So all of a
         # customer's rows go together.
-        return rows, {why: test.any().over("id") for why, test in faults.items()}
+        return rows, {why: with_others_of_customer(test) for why, test in faults.items()}
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
-        return Subscriptions.from_periods(self.paid_periods(records, events), self.grace or 0)
+        if records.timeline is not None:
+            return records.timeline
+        return Subscriptions.from_periods(self._paid_periods(records, events), self.grace or 0)
 
-    def paid_periods(self, records: Records, events: Sequence[Events]) -> Periods:
+    def read_cells(self, source: Source, named_id: str | None) -> RawTable | KeyedParts:
+        def choose_key(glance: RawTable) -> str | None:
+            export = Export(glance, named_id)
+            has_id = named_id is not None or export.has(self.roles.get("id", ""))
+            if not has_id or export.has(CUTOFF) or not self.finds_dates_in(export):
+                return None
+            return export.id_column(self.roles.get("id"))
+
+        return read_in_parts(source, choose_key)
+
+    def with_later_parts(
+        self,
+        first: Records,
+        later: Iterable[LaterPart],
+        options: ExportOptions,
+        columns: Collection[str],
+    ) -> Records:
+        # A part's own dates might fit either order of day and month. No events go to a worker.
+        options = replace(options, as_of=None, date_order=first.date_order, events=None)
+        reader = PartReader(
+            read_records=partial(self.read_records, options=options),
+            paid_periods=self._periods_of_part,
+            columns=columns,
+            billing=self.billing,
+        )
+        records, periods = with_later_parts(first, later, reader)
+        return replace(records, timeline=Subscriptions.from_periods(periods, self.grace or 0))
+
+    def _periods_of_part(self, records: Records) -> Periods:
+        self.check_repeats(records)
+        return self._paid_periods(records, events=[])
+
+    def _paid_periods(self, records: Records, events: Sequence[Events]) -> Periods:
         last_events = [last_usual_day(*daily_counts(table), today()) for table in events]
         reading = Reading(
             source=records.source,
@@ -124,6 +178,7 @@ class Subscriptions(Timeline):
     unsure_days: int  # the latest days, whose departures are not yet sure
     terms: pl.DataFrame
     notices: pl.DataFrame
+    left_later: Sequence[int]  # customers, if the export is from a later day
 
     @classmethod
     def from_periods(cls, periods: Periods, grace: int) -> Self:
@@ -131,7 +186,7 @@ class Subscriptions(Timeline):
         rows = _number_spells(periods.rows, grace)
         rows = _keep_those_awaiting_renewal(rows, as_of, grace)
         _warn_of_short_gaps(rows, grace)
-        spells = _spells(rows, as_of)
+        spells, running = _spells_and_their_periods(rows, as_of)
         if spells.is_empty():
             raise InputError(
                 f"No paid subscription starts by {date_of(as_of)}.",
@@ -139,8 +194,6 @@ class Subscriptions(Timeline):
                 hint="Check `as_of=`.",
             )
         _warn_of_ends_without_churn(spells)
-        rows_in_spells = rows.join(spells.drop("customer"), on="spell", maintain_order="left")
-        running = _add_last_counted_day(rows_in_spells)
         # Whoever left within the last days of grace may yet come back.
         unsure_days = grace if rows["gap"].is_between(1, grace).any() else 0
         unsure_days = max(unsure_days, periods.unsure_days)
@@ -149,25 +202,29 @@ class Subscriptions(Timeline):
             spells=spells,
             cutoffs=_monthly_cutoffs(first_month, as_of),
             known=month_of(as_of + 1 - unsure_days),
-            # A column that gives away those who left later must not seem to say nothing.
-            records=running.filter(~pl.col("customer").is_in(periods.left_later or [])).select(
-                "row",
-                "start",
-                _END.clip(None, as_of),
-                "revenue",
-                left=pl.col("left") & (pl.col("last") == _END),
-            ),
             faults=_appended_exports(rows, as_of),
             left_out=periods.left_out,
             on_trial=periods.on_trial,
             running=running,
             unsure_days=unsure_days,
-            terms=periods.terms,
-            notices=periods.notices,
+            terms=periods.terms.sort("customer"),
+            notices=periods.notices.sort("customer"),
             arrears=periods.arrears,
+            left_later=periods.left_later or (),
             is_rewound=periods.left_later is not None,
         )
         return timeline._within_recorded_months(first_month)
+
+    @property
+    def records(self) -> pl.DataFrame:
+        # A column that gives away those who left later must not seem to say nothing.
+        rows = self.running.filter(~pl.col("customer").is_in(list(self.left_later)))
+        return rows.select("row", "start", _END.clip(None, self.as_of), "revenue", "left")
+
+    @property
+    def first_start(self) -> int:
+        counts = ~self.running["customer"].is_in(list(self.left_later))
+        return int(self.running["start"].filter(counts).to_numpy().min())
 
     @property
     def departures_known_until(self) -> int:
@@ -193,7 +250,7 @@ class Subscriptions(Timeline):
     def feature_sources(self) -> dict[str, str]:
         return {GROWTH: "revenue"}
 
-    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
+    def at(self, cutoffs: pl.DataFrame, customers: Indices) -> pl.DataFrame:
         running = rows_of_customers(self.running, customers)
         earlier = _spells_on(running, cutoffs["day"] - _QUARTER).select("spell", "at", then=REVENUE)
         rows = _spells_on(running, cutoffs["day"])
@@ -213,19 +270,18 @@ class Subscriptions(Timeline):
     def standing(self, rows: pl.DataFrame) -> pl.DataFrame:
         is_today = self.as_of < _DAY
         keys = ["customer", "day"]
-        customers = rows["customer"].unique().implode()
-        is_wanted = pl.col("customer").is_in(customers)
+        customers = rows["customer"].unique().sort().to_numpy()
         dated = pl.col("renewal").filter("is_dated")
         # A customer has left only when the last of their subscriptions has ended.
-        terms = spread_over_days(self.terms.filter(is_wanted), rows["day"])
+        terms = spread_over_days(rows_of_customers(self.terms, customers), rows["day"])
         terms = terms.group_by(keys).agg(
             pl.col("renewal").max(),
             dated_renewal=dated.max(),
             term=pl.col("months").filter("is_dated").max(),
         )
-        notices = spread_over_days(self.notices.filter(is_wanted), rows["day"])
+        notices = spread_over_days(rows_of_customers(self.notices, customers), rows["day"])
         notices = notices.group_by(keys).agg(notices=pl.len(), dated_end=pl.col("leaves").max())
-        today = self.running.filter(is_wanted, pl.col("until") > self.as_of)
+        today = rows_of_customers(self.running, customers).filter(pl.col("until") > self.as_of)
         today = today.group_by("spell").agg(
             state_today=pl.col("state").min(),
             end_today=pl.col("leaves").max(),
@@ -298,21 +354,29 @@ def _number_spells(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
     Its "reach" is the latest end of the customer's earlier ones, and its "gap" the days without
     service before it.
     """
-    rows = rows.sort("customer", "start", "end", "revenue", "row")
+    if not rows["customer"].is_sorted():
+        rows = rows.sort("customer")
+    rows = pl.concat(map(_in_order_of_start, blocks_of_customers(rows)))
     # One running maximum serves all, as each customer's days are lifted above the last one's.
     lift = pl.col("customer").cast(pl.Int64) * 2 * NEVER
-    reach = pl.when(~pl.col("customer").is_first_distinct()).then((_END + lift).cum_max().shift())
+    reach = previous((_END + lift).cum_max(), "customer")
     rows = rows.with_columns(reach=(reach - lift).cast(pl.Int32))
     rows = rows.with_columns(gap=_START - pl.col("reach") - 1)
     return rows.with_columns(spell=(pl.col("gap") > grace).fill_null(True).cum_sum())
 
 
+def _in_order_of_start(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows that are in order already are not copied."""
+    order = rows.select(pl.arg_sort_by("customer", "start", "end", "revenue", "row")).to_series()
+    return rows if order.is_sorted() else rows[order]
+
+
 def _keep_those_awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> pl.DataFrame:
     """Where most ends are renewed, one whose renewal was not yet due has not been lost."""
-    renewals = rows.filter(pl.col("gap").is_between(-1, grace))
-    ended = rows.filter(as_of >= _END)
+    renewals = rows.select("gap").filter(pl.col("gap").is_between(-1, grace))
+    ended = int((rows["end"] <= as_of).sum())
     marks_running = (rows["end"] == NEVER).sum() > 0.01 * len(rows)
-    if marks_running or len(renewals) < max(30, 0.7 * len(ended)):
+    if marks_running or len(renewals) < max(30, 0.7 * ended):
         return rows
     last_start = rows.filter(as_of >= _START)["start"].to_numpy().max()
     due = int(renewals["gap"].to_numpy().max()) + 1  # days after the end
@@ -332,8 +396,13 @@ def _keep_those_awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> 
 def _appended_exports(rows: pl.DataFrame, as_of: int) -> list[Diagnostic]:
     """Where an older export was appended, what has ended since is also there as still running."""
     alike = ["customer", "start", "revenue"]
-    ended = rows.filter(as_of >= _END)
-    twins = ended.join(rows.filter(_END == NEVER), alike, "semi")
+    ended = rows["end"].filter(rows["end"] <= as_of).to_frame()
+    # The rows are in order of customer and start, so those that are alike lie together.
+    same_start = (previous(_START, "customer") == _START) | (
+        following(_START, "customer") == _START
+    )
+    suspects = rows.select(*alike, "end").filter(same_start)
+    twins = suspects.filter(as_of >= _END).join(suspects.filter(_END == NEVER), alike, "semi")
     if len(twins) < 3:
         return []
     since = int(twins["end"].to_numpy().min())
@@ -375,22 +444,40 @@ def _warn_of_ends_without_churn(spells: pl.DataFrame) -> None:
         )
 
 
+def _spells_and_their_periods(rows: pl.DataFrame, as_of: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The spells, and the rows of ``Subscriptions.running``."""
+    spells = []
+    running = []
+    for block in blocks_of_customers(rows):
+        spells.append(_spells(block, as_of))
+        of_spell = spells[-1].select("spell", "joined", "last", "left", TIMES_LEFT)
+        in_spells = block.join(of_spell, on="spell", maintain_order="left")
+        in_spells = _add_last_counted_day(in_spells)
+        ends_in_leaving = pl.col("left") & (pl.col("last") == _END)
+        running.append(in_spells.select(*_OF_SPELL, *_OF_PERIOD, left=ends_in_leaving))
+    return pl.concat(spells, rechunk=True), pl.concat(running)
+
+
 def _spells(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
     spells = rows.group_by("spell", maintain_order=True).agg(
         pl.col("customer").first(),
         joined=_START.min(),
         last=_END.max(),
-        stayed=pl.col("stayed").filter(_END.max() == _END).all(),
+        last_not_stayed=pl.when(~pl.col("stayed")).then(_END).max(),
     )
     # A label is as of the export, so it speaks only of the latest spell.
-    stayed = pl.col("stayed") & pl.col("customer").is_last_distinct()
+    is_latest = following(pl.col("spell"), "customer").is_null()
+    stayed = pl.col("last_not_stayed").ne_missing(pl.col("last")) & is_latest
     ended = pl.col("last") <= as_of
+    first_spell = (
+        pl.when(previous(pl.col("spell"), "customer").is_null()).then("spell").forward_fill()
+    )
     return spells.select(
         "spell",
         "customer",
         "joined",
         "last",
-        (pl.col("spell") - pl.col("spell").min().over("customer")).alias(TIMES_LEFT),
+        (pl.col("spell") - first_spell).alias(TIMES_LEFT),
         first=months(pl.col("joined")) + 1,
         exit=pl.when(ended).then(months(pl.col("last").clip(None, as_of))),
         left=ended & ~stayed,
@@ -403,10 +490,12 @@ def _add_last_counted_day(rows: pl.DataFrame) -> pl.DataFrame:
     A subscription counts if it ran on the day before. During a gap that is not churn, the one that
     ran last goes on counting, as does one whose successor starts the day after its end.
     """
-    starts = rows.filter(_END > _START).select("spell", "start").unique()
+    spell = pl.col("spell")
+    several = rows.filter((spell == spell.shift()) | (spell == spell.shift(-1)))
+    starts = several.filter(_END > _START).select("spell", "start").unique()
     same_day = starts.select("spell", end="start", resumed="start")
     next_day = starts.select("spell", end=_START - 1, resumed="start")
-    gaps = rows.filter(pl.col("gap") > 0).select("spell", end="reach", resumed="start")
+    gaps = several.filter(pl.col("gap") > 0).select("spell", end="reach", resumed="start")
     successors = pl.concat([same_day, next_day, gaps]).unique(["spell", "end"], keep="first")
     rows = rows.join(successors, ["spell", "end"], "left", maintain_order="left")
     until = pl.coalesce("resumed", _END)

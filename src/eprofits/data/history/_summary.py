@@ -19,6 +19,7 @@ from eprofits.data.history._timeline import Timeline
 from eprofits.diagnostics import Diagnostic
 
 _FEW_DEPARTURES = 0.25  # of the lowest recent number
+_IDS_AT_ONCE = 250_000
 _LONG_WEEKEND = 4  # days
 _SURELY_SOME = 12  # expected records, of which chance would not leave none
 
@@ -35,9 +36,9 @@ def summarise_history(
     spans = timeline.spans
     has_ids = records.id_column is not None
     everyone = _customers_by_id(records.ids, spans) if has_ids else _customers_by_start(spans)
-    sample = Sample.draw([everyone])
+    sample = Sample.draw(everyone.iter_slices(_IDS_AT_ONCE))
     sampled = sample.rows.select("customer", KEY)
-    current = timeline.at(timeline.cutoffs[-1], range(len(records.ids)))
+    current = timeline.at(timeline.cutoffs[-1], sampled["customer"].unique().sort().to_numpy())
     active = sampled.join(current.select("customer", revenue=REVENUE, active=True), "customer")
     customers = sampled.join(active.drop(KEY), "customer", "left", maintain_order="left")
 
@@ -111,7 +112,7 @@ def summarise_cutoffs(
 
 
 def _customers_by_id(ids: pl.Series, spans: pl.DataFrame) -> pl.DataFrame:
-    customers = spans["customer"].unique()
+    customers = spans["customer"].set_sorted().unique()
     return pl.DataFrame({"customer": customers, "id": ids.gather(customers)})
 
 

@@ -5,19 +5,21 @@ churn is forecast. The horizon is the number of months that such a forecast cove
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats
+from eprofits._arrays import Floats, Indices
 from eprofits.data._calendar import NEVER, date_of
 from eprofits.data.billing._periods import Arrears
 from eprofits.diagnostics import Diagnostic
 
 # The columns of ``Timeline.at`` that say whom and when a row describes, and are no features.
 KEYS = ("customer", "spell", "day", "month", "row")
+_BLOCK_ROWS = 500_000
 WEEKEND = 3  # days by which an export's last record may be older than the export
 
 
@@ -30,8 +32,6 @@ class Timeline(ABC):
     spells: pl.DataFrame
     cutoffs: pl.DataFrame  # "month" and "day". The last is today's: the day after the export.
     known: int  # outcomes are known for the months before this one
-    # "row", "start", "end", "revenue" and "left", to look for target leakage
-    records: pl.DataFrame
     # Why its last cut-off is unfit to act on, although its past may be learnt from.
     faults: Sequence[Diagnostic] = field(default=(), kw_only=True)
     # The number of rows that are no paid period, by the words that follow "because".
@@ -42,6 +42,11 @@ class Timeline(ABC):
     arrears: Arrears | None = field(default=None, kw_only=True)
     # Whether the export is from a later day, and so does not show what was then dated ahead.
     is_rewound: bool = field(default=False, kw_only=True)
+
+    @property
+    @abstractmethod
+    def records(self) -> pl.DataFrame:
+        """Each "row", "start", "end", "revenue" and "left", to look for target leakage."""
 
     @property
     @abstractmethod
@@ -69,8 +74,8 @@ class Timeline(ABC):
         """For each feature that follows a column's course, that column, or else "revenue"."""
 
     @abstractmethod
-    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
-        """A row for each of these customers at each cut-off at which they were active.
+    def at(self, cutoffs: pl.DataFrame, customers: Indices) -> pl.DataFrame:
+        """A row for each of these ordered customers at each cut-off at which they were active.
 
         It has the ``KEYS``, of which "row" is the source's row that describes the customer, and
         then the features, with the tenure first.
@@ -119,12 +124,6 @@ class Timeline(ABC):
         known_until = self.departures_known_until
         return min(day, known_until) if day <= known_until + WEEKEND else None
 
-    def left_between(self, after: int, until: int) -> pl.DataFrame:
-        """Whether each "customer" who had joined by one day had "left" by a later one."""
-        spans = self.spans.filter(pl.col("since") <= after).sort("customer", "since")
-        latest = spans.unique("customer", keep="last", maintain_order=True)
-        return latest.select("customer", left=(pl.col("gone") <= until).fill_null(False))
-
     def advice_when_too_short(self, horizon: int, shorter: int) -> tuple[str, ...]:
         """What to try where there are too few outcomes. ``shorter`` is a horizon that fits."""
         months = self.cutoffs["month"].unique().sort().to_numpy()
@@ -151,21 +150,44 @@ class Timeline(ABC):
             places = (months.drop_nulls() - first).clip(0, end - first).to_numpy()
             return np.bincount(places, minlength=end - first + 1)[:-1].astype(np.float64)
 
-        spells = self.spells.filter(pl.col("exit").fill_null(end) >= pl.col("first").clip(first))
+        spells = self.spells.select("first", "exit", "left")
+        spells = spells.filter(pl.col("exit").fill_null(end) >= pl.col("first").clip(first))
         active = np.cumsum(counts(spells["first"]) - counts(spells["exit"] + 1))
         return counts(spells.filter("left")["exit"]), active
 
     def recent_churn_rate(self, horizon: int) -> float | None:
         """The share who left within the latest horizon that is over, if anyone did."""
         first = self.known - horizon
-        active = self.spells.filter(
+        active = self.spells.select("first", "exit", "left").filter(
             pl.col("first") <= first, pl.col("exit").fill_null(first) >= first
         )
         left = active.filter("left", pl.col("exit") < self.known)
         return len(left) / len(active) if len(left) else None
 
 
-def rows_of_customers(frame: pl.DataFrame, customers: range) -> pl.DataFrame:
-    """The frame is in order of customer."""
-    low, high = np.searchsorted(frame["customer"].to_numpy(), [customers.start, customers.stop])
-    return frame[int(low) : int(high)]
+def rows_of_customers(frame: pl.DataFrame, customers: Indices) -> pl.DataFrame:
+    """Both are in order of customer."""
+    if not len(customers):
+        return frame.clear()
+    first, last = (int(customer) for customer in customers[[0, -1]])
+    low = bisect_left(frame["customer"], first)
+    high = bisect_right(frame["customer"], last, lo=low)
+    rows = frame[low:high]
+    if len(customers) == last - first + 1:
+        return rows
+    return rows.filter(np.isin(rows["customer"].to_numpy(), customers, kind="table"))
+
+
+def blocks_of_customers(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """At least one block of a frame that is in order of customer, each with whole customers.
+
+    Joins and sorts take several times the memory of their rows, which this bounds.
+    """
+    start = 0
+    while start + _BLOCK_ROWS < len(frame):
+        customers = frame["customer"]
+        end = bisect_right(customers, customers[start + _BLOCK_ROWS - 1], lo=start)
+        yield frame[start:end]
+        start = end
+    if start < len(frame) or not start:
+        yield frame[start:]

@@ -1,145 +1,99 @@
-"""Read a large file of invoices or payments for some customers at a time.
+"""Whether a large table can be read for some customers at a time, before its schema is known."""
 
-Customers are independent, so each part becomes paid periods alone, and those are few.
-"""
-
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._threads import map_ahead
-from eprofits.data._ids import id_columns
-from eprofits.data._schema import ExportOptions
-from eprofits.data.billing._periods import Periods
-from eprofits.data.history._records import Records, number_customers
-from eprofits.data.history._subscriptions import SubscriptionSchema
-from eprofits.data.infer._history_roles import find_shape, named_roles
+from eprofits.data._amount_columns import require_still_uniform
+from eprofits.data._export import Export
+from eprofits.data._ids import is_id_of_customer
+from eprofits.data.billing._billing import Shape
+from eprofits.data.history._parts import LaterPart
+from eprofits.data.history._schema import HistorySchema
+from eprofits.data.infer._history_roles import history_roles
 from eprofits.data.infer._history_shape import is_history
 from eprofits.data.infer._layout import find_layout
 from eprofits.data.infer._roles import copy_economics
-from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.io._keyed_parts import read_in_parts
+from eprofits.diagnostics import InputError
+from eprofits.io._keyed_parts import KeyedParts, read_in_parts
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable, Table
 from eprofits.settings._commands import HistorySettings
 
 _GLANCE = 50_000  # rows
 _MANY_LEVELS = 1000
-_THREADS = 2  # each of which holds a part
-
-LaterPart: TypeAlias = Callable[[], Table]  # which types its cells when called
 
 
-def read_by_customer(
-    source: Source, settings: HistorySettings, unused: Collection[str]
-) -> tuple[Table, Iterator[LaterPart]]:
-    """Return all the rows of some customers, and the other parts if the source has any."""
-    keys = []
+@dataclass(frozen=True, kw_only=True)
+class FirstPart(Table):
+    """All the rows of a random sample of a history's customers, from which its schema is found."""
 
-    def choose_key(batch: RawTable) -> str | None:
-        glance = batch.table(unused=batch.header)
-        keys.append(_customer_of_charges(glance.frame, settings))
-        return keys[0]
+    parts: KeyedParts
+    unused: Collection[str]
 
-    parts = read_in_parts(source, choose_key)
-    first = next(parts).table(unused=unused)
-    if not any(keys):
-        return first, iter(())
-    if _customer_of_charges(first.frame, settings) != keys[0]:  # the first rows misled
-        return source.read(unused=unused), iter(())
-    text = _free_text(first.frame)
-    return first, (partial(part.table, unused=unused, text=text) for part in parts)
+    @property
+    def later_parts(self) -> Iterator[LaterPart]:
+        # Typing would take long to leave the columns of ids and dates as they are.
+        text = self.frame.head(_GLANCE).select(pl.col(pl.String))
+        free_text = [values.name for values in text if values.n_unique() > _MANY_LEVELS]
+        for cells in self.parts.later:
+            yield partial(_typed, cells, unused=self.unused, text=free_text)
+
+    def stands_for_all(self, schema: HistorySchema) -> bool:
+        """Whether the other parts can be read by the schema that was found from this one."""
+        if schema.roles.get("id") != self.parts.key:  # a customer may be in several parts
+            return False
+        try:
+            require_still_uniform(Export(self.parts), schema.uniform_columns, schema.money_header)
+        except InputError:
+            return False
+        return True
+
+    def whole(self) -> Table:
+        return self.parts.source.read(unused=self.unused)
 
 
-def _customer_of_charges(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
-    """The column of customer ids, if the rows are surely invoices or payments."""
-    with suppress(InputError):
+def read_by_customer(source: Source, settings: HistorySettings, unused: Collection[str]) -> Table:
+    """The whole table, or else the ``FirstPart`` of a large billing export."""
+
+    def choose_key(glance: RawTable) -> str | None:
+        return _customer_column(glance.table(unused=glance.header).frame, settings)
+
+    cells = read_in_parts(source, choose_key)
+    if isinstance(cells, RawTable):
+        return cells.table(unused=unused)
+    if not cells.first_shows_every_column:  # so it cannot show what each is for
+        return source.read(unused=unused)
+    first = FirstPart(**vars(cells.first.table(unused=unused)), parts=cells, unused=unused)
+    if _customer_column(first.frame, settings) != cells.key:  # the first rows misled
+        return first.whole()
+    return first
+
+
+def _typed(cells: RawTable, unused: Collection[str], text: Collection[str]) -> pl.DataFrame:
+    table = cells.table(unused=unused, text=text)
+    diagnostics.emit(*table.warnings)
+    return table.frame
+
+
+def _customer_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
+    """The column of ids, if the rows surely become paid periods and it surely names customers."""
+    with suppress(InputError), diagnostics.capture(), diagnostics.gathering_questions():
+        if not is_history(frame, settings):
+            return None
         layout = find_layout(frame, settings)
-        roles = named_roles(frame, settings, copy_economics(settings), layout)
-        if is_history(frame, settings) and find_shape(frame, roles, layout).shape.is_charges:
-            return roles.get("id") or next(iter(id_columns(frame)), None)
+        economics = copy_economics(settings)
+        shaped = history_roles(frame, settings, economics, layout, needs_revenue=False)
+        id = shaped.roles.get("id")
+        if id is None or shaped.shape is Shape.SNAPSHOTS:
+            return None
+        # Only the whole table shows whether another column links one customer's subscriptions.
+        may_be_a_subscription = shaped.shape is Shape.SUBSCRIPTIONS and not layout.system
+        may_be_a_subscription &= not is_id_of_customer(id)
+        if not (may_be_a_subscription and frame[id].is_unique().all()):
+            return id
     return None
-
-
-def _free_text(frame: pl.DataFrame) -> list[str]:
-    """The columns of ids and dates, which typing would take long to leave as they are."""
-    text = frame.head(_GLANCE).select(pl.col(pl.String))
-    return [values.name for values in text if values.n_unique() > _MANY_LEVELS]
-
-
-def periods_of_parts(
-    schema: SubscriptionSchema, first: Records, later: Iterable[LaterPart], options: ExportOptions
-) -> tuple[Records, Periods]:
-    """The records that are returned have only the rows that describe a period."""
-    periods = schema.paid_periods(first, events=[])
-    options = replace(options, as_of=None)
-
-    def read(part: LaterPart) -> tuple[tuple[Records, Periods], list[Diagnostic]]:
-        with diagnostics.capture() as captured:
-            table = part()
-            diagnostics.emit(*table.warnings)
-            records = replace(schema.read_records(table.frame, options), as_of=periods.as_of)
-            schema.check_repeats(records)
-            return _describing_rows(records, schema.paid_periods(records, events=[])), captured
-
-    parts = []
-    warnings = []
-    for described, captured in map_ahead(read, later, _THREADS):
-        parts.append(described)
-        warnings += captured
-    if not parts:
-        return first, periods
-    _warn_of_parts(warnings, len(parts) + 1)
-    return _put_together([_describing_rows(first, periods), *parts])
-
-
-def _describing_rows(records: Records, periods: Periods) -> tuple[Records, Periods]:
-    """Keep the rows that describe a period, and each customer's first, and number them anew."""
-    is_first = pl.col("start").eq_missing(pl.col("start").min().over("customer"))
-    firsts = records.frame.select("row", "customer", "start").filter(is_first)
-    describes = pl.col("row").is_in(pl.concat([periods.rows["row"], firsts["row"]]).implode())
-    frame = records.frame.select("row", "id", "start").filter(describes)
-    rows = periods.rows.with_columns(row=frame["row"].search_sorted(periods.rows["row"]))
-    source = records.source[frame["row"]]
-    return replace(records, source=source, frame=frame.drop("row")), replace(periods, rows=rows)
-
-
-def _put_together(parts: list[tuple[Records, Periods]]) -> tuple[Records, Periods]:
-    frame = pl.concat([records.frame for records, _ in parts], how="vertical_relaxed")
-    frame = number_customers(frame.with_row_index("row"))
-    source = pl.concat([records.source for records, _ in parts], how="vertical_relaxed")
-    rows_before = 0
-    pieces = []
-    left_out = Counter[str]()
-    for records, periods in parts:
-        pieces.append(periods.rows.with_columns(pl.col("row") + rows_before))
-        rows_before += len(records.frame)
-        left_out.update(periods.left_out)
-    rows = pl.concat(pieces)
-    return replace(parts[0][0], source=source, frame=frame), Periods(
-        rows=rows.with_columns(frame["customer"].gather(rows["row"])),
-        as_of=parts[0][1].as_of,
-        unsure_days=max(periods.unsure_days for _, periods in parts),
-        left_out=left_out,
-    )
-
-
-def _warn_of_parts(warnings: list[Diagnostic], parts: int) -> None:
-    """Give the first warning of each kind that the first part did not give."""
-    given = {warning.code for warning in diagnostics.emitted()}
-    for warning in warnings:
-        if warning.code not in given:
-            given.add(warning.code)
-            diagnostics.emit(warning)
-    if warnings:
-        diagnostics.warn(
-            "read-in-parts",
-            f"The file is large, and was read in {parts} parts. A warning about its rows counts "
-            "those of one part only. The figures cover all the rows.",
-        )

@@ -1,6 +1,6 @@
 """Read a history for the first time: propose its schema and features, and say how it is read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits import diagnostics
+from eprofits._arrays import some_rows
 from eprofits._text import counted, joined, months_text
 from eprofits.data._calendar import date_of
 from eprofits.data._contact_effects import EstimateEffects
@@ -20,11 +21,10 @@ from eprofits.data.history._history import History
 from eprofits.data.history._left_alone import as_if_left_alone
 from eprofits.data.history._panel import Panel, sample_panel_rows
 from eprofits.data.history._records import Records
-from eprofits.data.history._schema import HistorySchema, spells_by_id
-from eprofits.data.history._subscriptions import Subscriptions, SubscriptionSchema
+from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import Timeline
 from eprofits.data.infer import _history_shape
-from eprofits.data.infer._customer_parts import LaterPart, periods_of_parts
+from eprofits.data.infer._customer_parts import FirstPart
 from eprofits.data.infer._data_checks import check_wiped_revenue
 from eprofits.data.infer._events import infer_events
 from eprofits.data.infer._feature_screening import (
@@ -48,6 +48,7 @@ from eprofits.io._tables import Table
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._groups import Columns
 
+_MOST_SCREENED = 1_000_000  # rows
 _NEVER_FEATURES = {
     "snapshot": "it dates the rows",
     "label": "it is the label",
@@ -67,36 +68,37 @@ class LoadedHistory:
 
 
 def read_timeline(
-    table: Table,
-    settings: HistorySettings,
-    needs_revenue: bool,
-    later_parts: Iterable[LaterPart] = (),
+    table: Table, settings: HistorySettings, needs_revenue: bool, columns: Collection[str] = ()
 ) -> tuple[HistorySchema, Records, Timeline]:
     """Who was a customer when and for how much, with no events and no features.
 
-    ``later_parts`` have the rows of other customers, and are read as the table is.
+    Of a large table's own columns, the records have only these.
     """
-    schema, _, records = _read_records(table, settings, needs_revenue, to_learn=False)
+    schema, _, records = _read_records(table, settings, needs_revenue, columns, to_learn=False)
     schema.check_repeats(records)
-    if isinstance(schema, SubscriptionSchema):
-        options = ExportOptions.from_settings(settings)
-        records, periods = periods_of_parts(schema, records, later_parts, options)
-        timeline: Timeline = Subscriptions.from_periods(periods, schema.grace or 0)
-    else:
-        timeline = schema.timeline(records, events=[])
+    timeline = schema.timeline(records, events=[])
     _check_departures(schema, timeline, settings)
     return replace(schema, as_of=date_of(timeline.as_of).isoformat()), records, timeline
 
 
 def _read_records(
-    table: Table, settings: HistorySettings, needs_revenue: bool, to_learn: bool
+    table: Table,
+    settings: HistorySettings,
+    needs_revenue: bool,
+    columns: Collection[str],
+    to_learn: bool,
 ) -> tuple[HistorySchema, Economics, Records]:
     diagnostics.emit(*table.warnings)
+    options = ExportOptions.from_settings(settings)
     schema, economics = propose_schema(table, settings, needs_revenue)
-    records = schema.read_records(table.frame, ExportOptions.from_settings(settings))
+    records = schema.read_records(table.frame, options)
     schema = replace(schema, date_order=records.date_order, labels=records.labels)
     schema, records = _history_shape.refine_by_records(schema, records, settings, to_learn)
-    return schema, economics, records
+    if not isinstance(table, FirstPart):
+        return schema, economics, records
+    if not table.stands_for_all(schema):
+        return _read_records(table.whole(), settings, needs_revenue, columns, to_learn)
+    return schema, economics, schema.with_later_parts(records, table.later_parts, options, columns)
 
 
 def _check_departures(schema: HistorySchema, timeline: Timeline, settings: HistorySettings) -> None:
@@ -123,7 +125,7 @@ def load_history(
     with ExitStack() as files:
         with diagnostics.capture() as warnings:
             schema, economics, records = _read_records(
-                table, settings, needs_revenue, to_learn=True
+                table, settings, needs_revenue, columns=table.frame.columns, to_learn=True
             )
             events = files.enter_context(
                 infer_events(
@@ -145,8 +147,7 @@ def load_history(
             schema = _history_shape.refine_by_timeline(schema, history.timeline)
             features, excluded = _choose_features(schema, history, settings, table)
             if effects is not None:
-                spells = spells_by_id(history.ids, history.timeline)
-                history = as_if_left_alone(history, effects(spells), features)
+                history = as_if_left_alone(history, effects(history.spells), features)
         yield LoadedHistory(
             schema=schema,
             history=history,
@@ -199,7 +200,7 @@ def _choose_features(
 ) -> tuple[list[str], dict[str, str]]:
     """Return the features, and the reason for each column that is left out.
 
-    All rows are looked at, as a leak shows only in relation to the export's day.
+    Rows of all times are looked at, as a leak shows only in relation to the export's day.
     """
     source = history.source
     roles = schema.roles
@@ -212,7 +213,9 @@ def _choose_features(
     excluded |= dict.fromkeys(
         shadowed, "a column of the same name is worked out from the dates, and is used instead"
     )
-    rows = source[history.timeline.records["row"]]
+    records = history.timeline.records
+    records = records[some_rows(len(records), _MOST_SCREENED)]
+    rows = source[records["row"]]
     customers = rows.unique(roles["id"], keep="last") if "id" in roles else rows
     for name in plain:
         if name not in excluded and name not in kept:
@@ -226,7 +229,7 @@ def _choose_features(
     suspects = [name for name in suspects if name not in excluded]
     suspects = [name for name in suspects if not schema.changes_over_time(source, name)]
     if suspects:
-        excluded |= _find_leaks(rows[suspects], history.timeline.records, kept)
+        excluded |= _find_leaks(rows[suspects], records, kept)
 
     # What is counted from a column goes with it.
     gone = excluded.keys() - shadowed

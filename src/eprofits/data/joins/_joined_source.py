@@ -74,6 +74,10 @@ class _JoinedSource(Source):
     trained: Mapping[str, Sequence[str]]
 
     @property
+    def place(self) -> None:
+        """What is joined, and under which names, differs between commands."""
+
+    @property
     def joined_columns(self) -> dict[str, list[str]]:
         return self.raw().joined_columns
 

@@ -1,0 +1,183 @@
+"""Read a large billing export for some customers at a time.
+
+Customers are independent, so each part becomes paid periods alone, on any machine. Those are
+small, and are put together as if the export had been read whole.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from eprofits import _progress, diagnostics
+from eprofits._cluster import map_parts
+from eprofits.data._ids import other_id_columns
+from eprofits.data.billing._billing import Billing
+from eprofits.data.billing._periods import Arrears, Periods
+from eprofits.data.history._records import Records
+from eprofits.diagnostics import Diagnostic
+from eprofits.io._partitioned_frame import concat_relaxed
+
+LaterPart: TypeAlias = Callable[[], pl.DataFrame]  # which types its cells when called
+
+_THREADS = 2  # each of which holds a part
+_IN_PARTS = Diagnostic(
+    "read-in-parts",
+    "The export is large, and was read in parts. A warning about its rows counts those of one part "
+    "only. The figures cover all the rows.",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartReader:
+    """How a schema reads the rows of some customers."""
+
+    read_records: Callable[[pl.DataFrame], Records]
+    paid_periods: Callable[[Records], Periods]
+    columns: Collection[str]  # of the source, that are still needed after that
+    billing: Billing
+
+
+class Part(NamedTuple):
+    records: Records
+    periods: Periods
+
+
+class _Reply(NamedTuple):
+    part: Part
+    warnings: list[Diagnostic]
+    questions: list[Diagnostic]
+
+
+def with_later_parts(first: Records, later: Iterable[LaterPart], reader: PartReader) -> Part:
+    """The first part shows the day of the export, and the others are read as of that day."""
+    assert first.id_column is not None
+    other_ids = other_id_columns(first.source, first.id_column)
+    if reader.billing.shape.is_charges:  # whose own ids go with the rows that are dropped
+        other_ids = [
+            name for name in other_ids if name == reader.billing.columns.get("subscription")
+        ]
+    reader = replace(reader, columns={first.id_column, *other_ids, *reader.columns})
+    parts = [_with_periods(replace(first, other_ids=other_ids), reader)]
+    read = partial(_read_part, reader=reader, as_of=parts[0].periods.as_of)
+    given = {warning.code for warning in diagnostics.emitted()}
+    for reply in _progress.track(map_parts(read, later, _THREADS), None, "Parts of the export"):
+        parts.append(reply.part)
+        for question in reply.questions:
+            diagnostics.ask(question.code, question.message, question.hints)
+        for warning in reply.warnings:
+            if warning.code not in given:
+                diagnostics.emit(warning)
+            given.add(warning.code)
+            diagnostics.emit(_IN_PARTS)
+    return _put_together(parts)
+
+
+def _read_part(part: LaterPart, reader: PartReader, as_of: int) -> _Reply:
+    with diagnostics.capture() as warnings, diagnostics.gathering_questions() as questions:
+        records = replace(reader.read_records(part()), as_of=as_of)
+        return _Reply(_with_periods(records, reader), warnings, questions)
+
+
+def _with_periods(records: Records, reader: PartReader) -> Part:
+    """Keep only what is still needed. Of charges, that is a few rows for each customer."""
+    periods = reader.paid_periods(records)
+    frame = records.frame
+    if reader.billing.shape.is_charges:
+        owner = ["customer", "subscription"] if "subscription" in frame.columns else ["customer"]
+        is_first = pl.col("start").eq_missing(pl.col("start").min().over(owner))
+        describes_period = pl.col("row").is_in(periods.rows["row"].implode())
+        frame = frame.select("row", "start", *owner).filter(is_first | describes_period)
+    rows = periods.rows.with_columns(row=frame["row"].search_sorted(periods.rows["row"]))
+    rows = rows.sort("customer", "start", "end", "revenue", "row")  # as a timeline has them
+    kept_columns = [name for name in records.source.columns if name in reader.columns]
+    source = records.source[kept_columns][frame["row"]]
+    frame = frame.select("customer", "start", id=source[str(records.id_column)])
+    records = replace(records, source=source, frame=frame.with_row_index("row"))
+    return Part(records, replace(periods, rows=rows))
+
+
+def _put_together(parts: list[Part]) -> Part:
+    """The list is emptied, so that each part's memory is freed as soon as it has been copied."""
+    totals = replace(
+        parts[0].records,
+        source=pl.DataFrame(),
+        frame=pl.DataFrame(),
+        time_zones=sum((part.records.time_zones for part in parts), Counter[str]()),
+        unusable_rows=sum(part.records.unusable_rows for part in parts),
+    )
+    sources = []
+    frames = []
+    period_rows = []
+    periods = []
+    rows_before = 0
+    for numbers in _number_customers([part.records.ids for part in parts]):
+        part = parts.pop(0)
+        sources.append(part.records.source)
+        frames.append(_renumbered(part.records.frame.drop("id"), numbers, rows_before))
+        period_rows.append(_renumbered(part.periods.rows, numbers, rows_before))
+        periods.append(_renumbered_facts(part.periods, numbers))
+        rows_before += len(part.records.frame)
+    source = _concat(sources)
+    frame = _concat(frames).with_columns(id=source[str(totals.id_column)])
+    rows = _concat(period_rows, order="customer")
+    return Part(replace(totals, source=source, frame=frame), _concat_periods(periods, rows))
+
+
+def _number_customers(ids: Sequence[pl.Series]) -> list[pl.Series]:
+    """For each part's customers, their numbers in the order of all the ids."""
+    everyone = pl.concat([part.to_frame() for part in ids], how="vertical_relaxed").to_series()
+    numbers = np.empty(len(everyone), np.uint32)
+    numbers[everyone.arg_sort()] = np.arange(len(everyone), dtype=np.uint32)
+    ends = np.cumsum([len(part) for part in ids])
+    return [pl.Series("customer", part) for part in np.split(numbers, ends[:-1])]
+
+
+def _renumbered(rows: pl.DataFrame, numbers: pl.Series, rows_before: int = 0) -> pl.DataFrame:
+    rows = rows.with_columns(numbers.gather(rows["customer"]))
+    return rows.with_columns(pl.col("row") + rows_before) if rows_before else rows
+
+
+def _renumbered_facts(periods: Periods, numbers: pl.Series) -> Periods:
+    """All but its rows."""
+    left_later = periods.left_later
+    return replace(
+        periods,
+        rows=pl.DataFrame(),
+        terms=_renumbered(periods.terms, numbers),
+        notices=_renumbered(periods.notices, numbers),
+        on_trial=numbers.gather(list(periods.on_trial)).to_list(),
+        left_later=None if left_later is None else numbers.gather(list(left_later)).to_list(),
+    )
+
+
+def _concat(frames: list[pl.DataFrame], order: str | None = None) -> pl.DataFrame:
+    """It empties the list, and copies a column at a time, so that no table is held twice."""
+    rows = concat_relaxed(frames)
+    frames.clear()
+    places = None if order is None else rows[order].to_numpy().argsort(kind="stable")
+    columns = []
+    for name in rows.columns:
+        column = rows.drop_in_place(name).rechunk()
+        columns.append(column if places is None else column.gather(places))
+    return pl.DataFrame(columns)
+
+
+def _concat_periods(parts: list[Periods], rows: pl.DataFrame) -> Periods:
+    rewound = [part.left_later for part in parts if part.left_later is not None]
+    arrears = [part.arrears for part in parts if part.arrears is not None]
+    return Periods(
+        rows=rows,
+        as_of=parts[0].as_of,
+        unsure_days=max(part.unsure_days for part in parts),
+        on_trial=[customer for part in parts for customer in part.on_trial],
+        left_out=sum((Counter(part.left_out) for part in parts), Counter[str]()),
+        terms=pl.concat([part.terms for part in parts], how="vertical_relaxed"),
+        notices=pl.concat([part.notices for part in parts], how="vertical_relaxed"),
+        arrears=Arrears.pooled(arrears) if arrears else None,
+        left_later=[customer for part in rewound for customer in part] if rewound else None,
+    )

@@ -1,0 +1,286 @@
+"""An export that is read in parts, here or on a cluster, gives what it does when read whole."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
+from datetime import date
+
+import polars as pl
+import pytest
+from billing_exports import LAYOUTS
+from distributed import Client, LocalCluster, WorkerPlugin
+from polars.testing import assert_frame_equal
+from subscribers import AS_OF, RATES, simulate
+
+from batch_sizes import use_batch_sizes
+from eprofits import Economics, InputError, Offer, compare, init, overview, plan, prepare, update
+from eprofits.data.history import _parts, _timeline
+from eprofits.datasets._reacting_business import VOUCHER, ReactingBusiness
+from eprofits.io import _keyed_parts
+from eprofits.io._source import Source
+from messages import codes, refused
+
+OFFER = Offer("voucher", cost=5, contact_cost=1, accept_rate=0.3)
+QUICK = {"models": "logit", "folds": 2, "jobs": 1}
+
+
+@contextmanager
+def in_parts():
+    """Yield a list, which gets the number of parts of each reading."""
+    readings = []
+    put_together = _parts._put_together
+
+    def counting(parts):
+        readings.append(len(parts))
+        return put_together(parts)
+
+    with pytest.MonkeyPatch.context() as patch:
+        use_batch_sizes(patch, whole_rows=300, rows=1000, database_cells=2000)
+        patch.setattr(_keyed_parts, "_PARTS", 3)
+        patch.setattr(_timeline, "_BLOCK_ROWS", 700)
+        patch.setattr(_parts, "_put_together", counting)
+        yield readings
+
+
+@pytest.fixture(scope="module")
+def business():
+    return ReactingBusiness(900, [VOUCHER], months=4, history=14)
+
+
+@pytest.fixture(scope="module")
+def study(business):
+    return compare(**business.export(), economics=Economics(margin=0.5), offers=OFFER, **QUICK)
+
+
+def assert_same_plan(found, expected):
+    assert len(expected.contacts) > 20
+    assert_frame_equal(found.contacts.drop("campaign_key"), expected.contacts.drop("campaign_key"))
+    for figure in ("customers", "already_churned", "expected_churners", "expected_profit"):
+        assert found.to_dict()[figure] == pytest.approx(expected.to_dict()[figure])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "Stripe" else pytest.param(name, marks=pytest.mark.slow)
+        for name, layout in LAYOUTS.items()
+        if not layout.joins
+    ],
+)
+def test_each_layout_gives_the_same_overview_and_table(name):
+    layout = LAYOUTS[name]
+    export, _ = layout.tables(simulate(3, customers=1200, facts=layout.facts | layout.forgets))
+    options = {"exchange_rates": RATES, "as_of": AS_OF}
+    whole = overview(export, **options)
+    table = prepare(export, **options).table
+    with in_parts() as readings:
+        found = overview(export, **options)
+        assert_frame_equal(prepare(export, **options).table, table)
+    assert readings == ([] if "snapshots" in whole.verdict else [3, 3])
+    assert_frame_equal(found.customers, whole.customers)
+    for figure in ("months", "cohorts", "left_out", "at_stake"):
+        assert found.to_dict()[figure] == whole.to_dict()[figure]
+
+
+def test_a_model_that_learns_from_parts_makes_the_same_list(business, study):
+    with in_parts() as readings:
+        trained = compare(
+            **business.export(), economics=Economics(margin=0.5), offers=OFFER, **QUICK
+        )
+        found = plan(trained, **business.export(), carry="plan")
+    assert readings == [3, 3]
+    expected = plan(study, **business.export(), carry="plan")
+    assert_frame_equal(
+        found.contacts.drop("campaign_key", "run"), expected.contacts.drop("campaign_key", "run")
+    )
+
+
+def test_a_table_in_a_database_is_never_fetched_whole(business, study, tmp_path, monkeypatch):
+    export = business.export()
+    rows = export["customers"].with_columns(pl.col(pl.Date).cast(pl.String))
+    with closing(sqlite3.connect(tmp_path / "billing.db")) as database, database:
+        database.execute(f"CREATE TABLE subscriptions ({', '.join(rows.columns)})")
+        marks = ", ".join("?" * rows.width)
+        database.executemany(f"INSERT INTO subscriptions VALUES ({marks})", rows.rows())
+    expected = plan(study, **export)
+    monkeypatch.setattr(Source, "raw", lambda source: pytest.fail("It was read whole."))
+    with in_parts():
+        assert_same_plan(plan(study, **export | {"customers": tmp_path / "billing.db"}), expected)
+
+
+def test_events_may_name_a_subscription_of_any_part(business):
+    export = business.export()
+    first = export["customers"].unique("customer_id", keep="first", maintain_order=True)
+    usage = export["events"]["usage"].join(first["customer_id", "subscription_id"], "customer_id")
+    export["events"] = {"usage": usage.drop("customer_id")}
+    table = prepare(**export).table
+    with in_parts():
+        assert_frame_equal(prepare(**export).table, table)
+
+
+def test_subscriptions_that_another_column_links_are_read_whole(business):
+    """In parts by their own ids, each upgrade would look like a departure."""
+    export = business.subscriptions().rename({"customer_id": "owner"})
+    whole = overview(export, as_of=business.today)
+    assert "guessed-account-column" in codes(whole)
+    with in_parts() as readings:
+        assert_frame_equal(overview(export, as_of=business.today).customers, whole.customers)
+    assert not readings
+
+
+@pytest.mark.parametrize("customer", range(4))
+def test_a_fault_is_found_in_whichever_part_it_is(business, customer):
+    export = business.subscriptions()
+    is_running = pl.col("end_date").is_null()
+    odd_one = export.filter(is_running)["subscription_id"][customer]
+    is_odd = pl.col("subscription_id") == odd_one
+    status = pl.when(is_running).then(pl.lit("active")).otherwise(pl.lit("canceled"))
+    with in_parts():
+        undated = export.with_columns(start_date=pl.when(~is_odd).then("start_date"))
+        found = overview(undated, as_of=business.today)
+        assert found.active_customers == len(business.customers()) - 1
+        assert sum(entry["rows"] for entry in found.to_dict()["left_out"]) >= 1
+        unknown = export.with_columns(status=pl.when(is_odd).then(pl.lit("zz")).otherwise(status))
+        with refused("unknown-statuses"):
+            overview(unknown, as_of=business.today)
+
+
+def outcome(export, as_of):
+    try:
+        return overview(export, as_of=as_of).customers.rows()
+    except InputError as error:
+        return error.code
+
+
+@pytest.mark.parametrize("first", range(3))
+def test_columns_that_few_rows_fill_are_read_as_in_the_whole_table(business, first):
+    export = business.subscriptions()
+    running = export.filter(pl.col("end_date").is_null())["subscription_id"]
+    is_one, is_other = (pl.col("subscription_id") == running[first + n] for n in (0, 10))
+    rare_dates = export.with_columns(
+        trial_end=pl.when(is_one).then(date(2030, 1, 1)),
+        paused_at=pl.when(is_other).then(business.today),
+    )
+    rare_quantity = export.rename({"monthly_revenue": "unit_price"}).with_columns(
+        interval=pl.lit("month"), quantity=pl.when(is_one).then(7).otherwise(1)
+    )
+    for table in (rare_dates, rare_quantity):
+        whole = outcome(table, business.today)
+        assert whole != outcome(export, business.today)
+        with in_parts():
+            assert outcome(table, business.today) == whole
+
+
+def write_export(business, folder):
+    business.subscriptions().write_parquet(folder / "subscriptions.parquet")
+    business.usage().write_parquet(folder / "usage.parquet")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A project whose first campaign has just ended, with the day of its export."""
+    folder = tmp_path_factory.mktemp("business")
+    business = ReactingBusiness(900, [VOUCHER], months=4, history=14)
+    write_export(business, folder)
+    init(
+        folder / "subscriptions.parquet",
+        events=folder / "usage.parquet",
+        as_of=business.today,
+        margin=0.5,
+        offers=OFFER,
+        out=folder / "project",
+        **QUICK,
+    )
+    business.send(pl.read_csv(update(folder / "project", as_of=business.today).list))
+    for _ in range(3):
+        business.step()
+    write_export(business, folder)
+    return folder, business.today
+
+
+def next_month(project, folder, setting=""):
+    shutil.copytree(project[0], folder)
+    file = folder / "project/eprofits.toml"
+    file.write_text(f"{setting}\n{file.read_text()}")
+    updated = update(folder / "project", as_of=project[1])
+    figures = updated.to_dict()
+    return pl.read_csv(updated.list).drop("campaign_key"), figures["audit"], figures["monitor"]
+
+
+def assert_same_month(found, expected):
+    assert len(expected[0]) > 20
+    assert_frame_equal(found[0], expected[0])
+    assert found[1]["incremental_profit"] == pytest.approx(expected[1]["incremental_profit"])
+    assert found[1]["follow_up"] == expected[1]["follow_up"]
+    assert found[2]["outcomes"] == [pytest.approx(month) for month in expected[2]["outcomes"]]
+
+
+def test_an_update_splits_its_export_once_and_counts_todays_features_once(
+    project, tmp_path, monkeypatch
+):
+    expected = next_month(project, tmp_path / "whole")
+    splits = []
+    read = _keyed_parts._read
+    monkeypatch.setattr(_keyed_parts, "_read", lambda *given: splits.append(1) or read(*given))
+    with in_parts() as readings:
+        assert_same_month(next_month(project, tmp_path / "parts"), expected)
+    assert len(splits) == 1
+    assert len(readings) == 3  # for the overview, the audit, and the monitor and the plan together
+
+
+class DiesOnce(WorkerPlugin):
+    """The first worker to begin a task of this name dies, after all have noted their tasks."""
+
+    def __init__(self, folder, task):
+        self.folder = folder
+        self.task = task
+
+    def transition(self, key, start, finish, **others):
+        if finish != "executing":
+            return
+        (self.folder / f"began {key}").touch()
+        if str(key).startswith(self.task):
+            try:
+                (self.folder / f"died in {self.task}").touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os._exit(1)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_two_worker_processes_give_the_same_although_one_is_killed(
+    project, business, study, tmp_path
+):
+    export = business.export()
+    expected = next_month(project, tmp_path / "here")
+    quiet = {
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    notes = tmp_path / "notes"
+    notes.mkdir()
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+        address = cluster.scheduler_address
+        with Client(address, set_as_default=False) as client:
+            client.register_plugin(DiesOnce(notes, task="_read_part"))
+        with in_parts():
+            found = next_month(project, tmp_path / "there", setting=f'scheduler = "{address}"')
+            planned = plan(study, **export, scheduler=address)
+            table = prepare(**export, scheduler=address).table
+            counted = overview(export["customers"], as_of=business.today, scheduler=address)
+            unknown = export["customers"].with_columns(
+                monthly_revenue=pl.when(pl.int_range(pl.len()) % 400 > 0)
+                .then(pl.col("monthly_revenue").cast(pl.String))
+                .otherwise(pl.lit("about ten"))
+            )
+            with refused("text-among-numbers"):
+                plan(study, **export | {"customers": unknown}, scheduler=address)
+
+    assert (notes / "died in _read_part").exists()
+    tasks = {note.name.removeprefix("began ").split("-")[0] for note in notes.glob("began *")}
+    assert tasks == {"_read_part", "probability", "risk_and_news", "lifetime"}
+    assert_same_month(found, expected)
+    assert_same_plan(planned, plan(study, **export))
+    assert_frame_equal(table, prepare(**export).table)
+    assert counted.active_customers == len(business.customers())
