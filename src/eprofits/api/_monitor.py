@@ -7,7 +7,6 @@ from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import MONITOR
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._reading import read_ledger
 from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._export_check import check_todays_export
@@ -16,6 +15,8 @@ from eprofits.campaign._monitor import MonitorReport, monitor_run
 from eprofits.campaign._request import PlanChoices, resolve_request
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.io._paths import is_path, local_path
+from eprofits.io.database._database import Database
+from eprofits.ledger._ledger import Ledger
 from eprofits.report._monitor_page import monitor_brief, monitor_figures
 from eprofits.risk._drift import DRIFT
 from eprofits.settings._campaigns import MonitorSettings
@@ -42,7 +43,9 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     guard = OutputGuard.from_settings(settings)
     if settings.out is not None:
         check_page_output(Monitoring, guard, settings.out, settings.force)
-    ledger = read_ledger(settings)
+    ledger = None
+    if settings.ledger is not None:
+        ledger = Ledger.read(Database.from_address(settings.ledger))
 
     run = run_of(settings.run)
     request = resolve_request(run, settings, PlanChoices())

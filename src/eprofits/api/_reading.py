@@ -18,7 +18,6 @@ from eprofits.io._tables import Table
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger
 from eprofits.report._check_page import unused_columns
-from eprofits.settings._campaigns import MonitorSettings
 from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
@@ -40,7 +39,7 @@ def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Ta
     return source.read(unused=settings.unused)
 
 
-def read_ledger(settings: Contacts | MonitorSettings) -> Ledger | None:
+def read_ledger(settings: Contacts) -> Ledger | None:
     return None if settings.ledger is None else Ledger.read(Database.from_address(settings.ledger))
 
 

@@ -38,8 +38,9 @@ from eprofits.report._study_figures import study_figures
 from eprofits.report._study_page import study_brief, study_page
 from eprofits.risk._ensemble import Ensemble
 from eprofits.run import _folder
-from eprofits.run._run import Run, study_run
+from eprofits.run._run import Run
 from eprofits.run._storage import run_writers
+from eprofits.run._study_run import study_run
 from eprofits.selection._final_fit import FinalFit
 from eprofits.settings._commands import StudySettings
 from eprofits.settings._groups import FilePath

@@ -6,9 +6,6 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from eprofits._arrays import Floats, Indices
@@ -85,6 +82,11 @@ class Features:
 
     def encoder(self, fill: bool = True) -> Any:
         """An unfitted first step for a pipeline, so that it learns inside each fold."""
+        # These are slow to import, and a model that is fitted already may need none.
+        from sklearn.compose import ColumnTransformer
+        from sklearn.impute import SimpleImputer
+        from sklearn.preprocessing import OneHotEncoder
+
         text = [index for index, name in enumerate(self.names) if name in self.levels]
         numbers = [index for index, name in enumerate(self.names) if name not in self.levels]
         median = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)

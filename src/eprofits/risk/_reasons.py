@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy.special import logit
-from sklearn.tree import DecisionTreeRegressor
 
 from eprofits._arrays import Floats, Indices, some_rows
 from eprofits.data._ids import ID
@@ -101,6 +100,8 @@ class _Trials:
 
     def effects(self, groups: list[list[str]], rows: pl.DataFrame) -> Iterator[Floats]:
         """For each group of inputs, the effect of everyone's values. The peers' mean is 0."""
+        from sklearn.tree import DecisionTreeRegressor  # slow to import, and only a list needs it
+
         ranks = [rows[names].select(pl.all().rank("dense").fill_null(0)) for names in groups]
         tried = [self._rows_to_try(of_group) for of_group in ranks]
         for of_group, some, log_odds in zip(

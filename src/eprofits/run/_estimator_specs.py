@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import all_estimators
 
+from eprofits import models
 from eprofits.diagnostics import InputError, missing_extra
 from eprofits.run._model_files import BOOSTERS, OUR_MODELS, untrusted_model
-from eprofits.selection._families import logit_penalty
 
 AFTER_AN_UPGRADE = "Run compare again, or install the versions that settings.json lists."
 
@@ -77,6 +77,8 @@ def _estimator_from_spec(name: str, specs: dict[str, Any], removed: list[str]) -
     settings = {key: from_spec(spec, removed) for key, spec in specs.items()}
     # Versions of scikit-learn name the penalty in two ways, each the inverse of the other.
     if name == "LogisticRegression" and settings.keys() & {"C", "alpha"}:
+        from eprofits.selection._families import logit_penalty  # which imports every family
+
         inverse_strength = settings.pop("C", None)
         if not inverse_strength:
             inverse_strength = 1 / (settings.pop("alpha") or 1e-300)
@@ -111,7 +113,9 @@ def _trusted_class(name: str) -> Any:
                 return getattr(import_module(public_module), name)
             except ImportError as error:
                 raise missing_extra("The run's model", str(extra)) from error
-    return OUR_MODELS.get(name) or _sklearn_classes().get(name)
+    if name in OUR_MODELS:
+        return getattr(models, name)
+    return _sklearn_classes().get(name)
 
 
 @cache

@@ -19,6 +19,7 @@ from eprofits.models import HazardClassifier, ResponseModel
 from eprofits.models._calibration import Calibration
 from eprofits.models._score_scale import ScoreScale
 from eprofits.response._uplift import EffectErrors, TriedValues, UpliftModel
+from eprofits.risk._ensemble import Member
 from eprofits.risk._history import BacktestErrors, HistoryRisk
 from eprofits.risk._risk_model import RiskModel
 from eprofits.risk._seasonality import Seasons
@@ -180,6 +181,12 @@ class StoredMember(TypedDict):
     state: NotRequired[dict[str, Any]]  # a fitted hazard model, which is not in the model file
     scores: NotRequired[list[float]]  # of the first training rows, to check one without a recipe
     outdated: NotRequired[bool]  # its recipe now gives other scores than were calibrated
+
+
+def read_member(model: Any, stored: StoredMember) -> Member:
+    calibration = stored["calibration"]
+    curve = None if calibration is None else read_calibration(calibration)
+    return Member(model, encode=stored["encode"], calibration=curve)
 
 
 class StoredEnsemble(TypedDict):

@@ -22,7 +22,7 @@ BOOSTERS = {
     "catboost.core.CatBoostRegressor": "catboost",
     "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier": "ebm",
 }
-OUR_MODELS = {name: getattr(models, name) for name in (*models.__all__, "GroupRates")}
+OUR_MODELS = (*models.__all__, "GroupRates")
 _OUR_PARTS = ("Calibration", "Features", "Nodes", "ProbabilityModel", "Scaling")
 # Besides scikit-learn's estimators and the plain containers, which skops trusts by itself.
 TRUSTED = [

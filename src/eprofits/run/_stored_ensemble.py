@@ -1,6 +1,5 @@
 """The winning model in a run folder: stored as it was fitted, or else fitted again at load."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,18 @@ from numpy.typing import ArrayLike
 from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import unit_economics
 from eprofits.models import HazardClassifier
-from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
-from eprofits.models._score_scale import assign_folds
-from eprofits.models._wrapping import raw_scores, trains_on_costs
+from eprofits.models._wrapping import raw_scores
 from eprofits.risk._ensemble import Ensemble, Member
 from eprofits.run import _estimator_specs, _folder, _model_files
-from eprofits.run._format import StoredEnsemble, StoredMember, read_calibration, write_calibration
+from eprofits.run._format import (
+    StoredEnsemble,
+    StoredMember,
+    read_member,
+    write_calibration,
+)
 from eprofits.run._run import CustomerModel
-from eprofits.selection import _fitting
 
 _PASS_THE_STUDY = "Pass the Study itself, which compare() returns, to plan() in Python"
 _COMPARED_ROWS = 1000
@@ -135,7 +135,7 @@ def load_ensemble(
         if refits[place]:
             members.append(_refit(stored_member, features, customers))
             continue
-        member = _member(loaded[place], stored_member)
+        member = read_member(loaded[place], stored_member)
         if changed:
             _check_scores(member, stored_member.get("scores"), features, customers, changed)
         members.append(member)
@@ -147,12 +147,6 @@ def load_ensemble(
             "before.",
         )
     return Ensemble(features, members, None if all(refits) else stored["library"])
-
-
-def _member(model: Any, stored: StoredMember) -> Member:
-    calibration = stored["calibration"]
-    curve = None if calibration is None else read_calibration(calibration)
-    return Member(model, encode=stored["encode"], calibration=curve)
 
 
 def _changed_versions(versions: dict[str, str]) -> dict[str, str]:
@@ -225,55 +219,6 @@ def _from_other_versions(changed: dict[str, str], cause: str) -> InputError:
 
 
 def _refit(stored: StoredMember, features: Features, customers: CustomerModel) -> Member:
-    removed_settings: list[str] = []
-    estimator = _estimator_specs.from_spec(stored["recipe"], removed_settings)
-    training = customers.training
-    inputs = training[features.names]
-    data = _fitting.TrainingData.from_customers(
-        features,
-        inputs,
-        inputs,
-        customers.churned(training),
-        unit_economics(customers.economics),
-        training,
-        customers.schema.table_roles,
-    )
-    rows = np.arange(len(training))
-    fit = _fitting.Fit(estimator, stored["encode"], rows, rows[:2], keep=True)
-    member = _member(_run(fit, data).model, stored)
-    if removed_settings:
-        diagnostics.warn(
-            "model-setting-removed",
-            f"The run's model was made with {', '.join(removed_settings)}, which the installed "
-            "version no longer takes. It was fitted again without that, so it may not be the best "
-            "model any more.",
-            hint="Run compare again to choose among the settings that there are now.",
-        )
-    if member.calibration and (removed_settings or stored.get("outdated")):
-        return replace(member, calibration=_recalibrate(fit, data, customers))
-    return member
+    from eprofits.run._refitting import refit  # slow to import, and most runs open without it
 
-
-def _recalibrate(
-    fit: _fitting.Fit, data: _fitting.TrainingData, customers: CustomerModel
-) -> Calibration:
-    """Learn the calibration anew, out of fold, for a model whose scores have changed."""
-    groups = None
-    if group_column := customers.schema.table_roles.get("group"):
-        groups = customers.training[group_column].rank("dense").fill_null(0).to_numpy()
-    folds = assign_folds(data.y, groups, seed=0)
-    scores = np.empty(len(folds))
-    for fold in np.unique(folds):
-        held_out = folds == fold
-        train = np.flatnonzero(~held_out)
-        test = np.flatnonzero(held_out)
-        scores[test] = _run(replace(fit, train=train, test=test, keep=False), data).scores
-    gains = data.gains if trains_on_costs(fit.estimator) else None
-    return Calibration.fit(scores, data.y, gains=gains)
-
-
-def _run(fit: _fitting.Fit, data: _fitting.TrainingData) -> _fitting.FitResult:
-    result = _fitting.run(fit, data)
-    if result.error:
-        raise _estimator_specs.cannot_refit(result.error.rstrip("."))
-    return result
+    return refit(stored, features, customers)
