@@ -69,6 +69,7 @@ def demo(invocation: Invocation) -> None:
     if "out" not in given:
         # The demo's own folder holds nothing that cannot be made again.
         given.update(out=Path("eprofits-demo"), force=True)
+    invocation.begin()
     finished = run_demo(**given)
 
     updated = finished.last_update

@@ -36,11 +36,18 @@ class Invocation:
     given: dict[str, Any]  # the options that were set, as the command's function takes them
     from_file: frozenset[str]  # those of them that a settings file set
     as_json: bool
+    before_work: Callable[[], None] | None  # what the process does once the job is imported
+
+    def begin(self) -> None:
+        """Tell the process that the imports are done, and that the work starts."""
+        if self.before_work is not None:
+            self.before_work()
 
     def run(self, function: Callable[..., _Result], **defaults: Any) -> _Result:
         """Do as the public ``function`` does, with settings that know what a file set."""
         from eprofits.api._command import run_command
 
+        self.begin()
         job = inspect.unwrap(function)
         result: _Result = run_command(
             job, self.settings_class, defaults | self.given, self.from_file
@@ -287,7 +294,13 @@ def _invocation(settings_class: type[Settings], ctx: Any, typed: dict[str, Any])
                 if option.reads:
                     in_files = map(_path_or_url, in_files)
                 given[field.name] = [*typed[name], *in_files]
-    return Invocation(settings_class, given, frozenset(from_file), typed.get("json", False))
+    return Invocation(
+        settings_class=settings_class,
+        given=given,
+        from_file=frozenset(from_file),
+        as_json=typed.get("json", False),
+        before_work=ctx.obj,
+    )
 
 
 def _economics(option: Option, typed: dict[str, Any], ctx: Any) -> Any:

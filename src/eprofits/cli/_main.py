@@ -1,47 +1,40 @@
-"""The process around a command: its output streams, its warnings and errors, and its exit."""
+"""The process around a command: its libraries' threads, its collector, its output and its exit."""
 
 import atexit
 import gc
-import io
 import os
 import signal
 import sys
-import warnings
-from typing import Any
-
-from eprofits._console import as_flags, say
-from eprofits.cli._commands import app
-from eprofits.cli._parser import command_line
-from eprofits.diagnostics import DataWarning, InputError, UnnamedRoles
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command that these arguments, or else those of the process, ask for."""
-    if arguments is None and sys.stdout is sys.__stdout__:
+    owns_process = arguments is None and sys.stdout is sys.__stdout__
+    if owns_process:
         _take_over_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", DataWarning)
-        warnings.showwarning = _show_warning
-        try:
-            app(arguments, prog_name="eprofits")
-        except InputError as error:
-            say(f"Error: {as_flags(str(error))}", "red")
-            if isinstance(error, UnnamedRoles) and error.example:
-                say("This command names them all. Its columns are guesses, so check each one:")
-                say(command_line(arguments or sys.argv[1:], error.example))
-            sys.exit(2)
+
+    from eprofits.cli._running import run  # which loads NumPy, so the process must be set up
+
+    run(arguments, before_work=_resume_collector if owns_process else None)
 
 
 def _take_over_process() -> None:
     """Change what only the owner of a process may change."""
     _guard_standard_output()
+    # OpenBLAS keeps each idle thread spinning for a while. At its shortest wait, they sleep.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # The collector would spend a third of the imports, and the exit, on objects that all stay.
-    gc.set_threshold(50_000)
+    gc.disable()
     atexit.register(gc.freeze)
     # A scheduler's stop must still remove the temporary files, which hold customers.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _resume_collector() -> None:
+    """Collect the garbage of the work, and pass over all that the imports have made."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()
 
 
 def _guard_standard_output() -> None:
@@ -51,10 +44,3 @@ def _guard_standard_output() -> None:
     """
     sys.stdout = os.fdopen(os.dup(1), "w", buffering=1, encoding=sys.stdout.encoding)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-
-
-def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    text = str(message)
-    if category is DataWarning:  # any other is a model's, whose arguments are no flags
-        text = as_flags(text)
-    say(f"Warning: {text}", "yellow")
