@@ -6,10 +6,10 @@ worked out anew whenever one is read, and no schema stores them.
 
 import numpy as np
 import polars as pl
-from scipy.special import xlogy
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats
+from eprofits._special import xlogy
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, date_of, today
 from eprofits.data._headers import records_leaving

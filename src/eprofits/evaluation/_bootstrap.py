@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
 
 from eprofits._arrays import BLOCK, Floats, Indices
 from eprofits._records import Record
@@ -78,6 +77,8 @@ class Bootstrap:
         The width is the bootstrap quantile of the largest standardised error among the pairs
         (the max-t method of Westfall and Young, 1993), so it grows with their number.
         """
+        from scipy.special import ndtr, stdtrit  # slow to import, and an audit needs neither
+
         if not pairs:
             return {}
         first, second = np.transpose(pairs)

@@ -4,15 +4,14 @@ import math
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._records import Record
-from eprofits.evaluation._bootstrap import CONFIDENCE
 
-Z = float(ndtri((1 + CONFIDENCE) / 2))  # the standard errors on each side of an estimate
+# The normal quantiles are written out, so that an audit does not import scipy.special for them.
+Z = 1.959963984540054  # the standard errors on each side of an estimate, at CONFIDENCE
 POWER = 0.8  # the chance of noticing an effect, at which an experiment counts as large enough
-DETECTABLE_ERRORS = Z + float(ndtri(POWER))  # the standard errors of an effect so noticed
+DETECTABLE_ERRORS = Z + 0.8416212335729143  # the standard errors of an effect so noticed
 
 _LEAST_RATE = 1e-9
 _HIGHEST_RATE = 0.99

@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
+from eprofits._special import logsumexp
 from eprofits.data._calendar import day_of, horizon_end
 from eprofits.data._spells import Spells
 from eprofits.economics._time_units import DAYS_PER_MONTH
