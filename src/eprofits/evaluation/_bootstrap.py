@@ -45,16 +45,14 @@ class Bootstrap:
     def from_profits(cls, profits: Floats, seed: int, groups: Indices | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
         totals = profits.sum(axis=0)
-        if groups is None:
-            units = len(profits)
-        else:
-            units = len(np.unique(groups))
-            check_groups(units)
+        if groups is not None:  # the rows of a group are drawn together
+            _, unit_of_row = np.unique(groups, return_inverse=True)
+            profits = np.column_stack([np.bincount(unit_of_row, policy) for policy in profits.T])
+            check_groups(len(profits))
+        units = len(profits)
         if units <= _MOST_RESAMPLED:
-            replicates = [weights @ profits for weights in _resamples(len(profits), groups, seed)]
+            replicates = [counts @ profits for counts in _resamples(units, seed)]
             return cls(totals, np.array(replicates), units, resampled=True)
-        if groups is not None:
-            profits = np.column_stack([np.bincount(groups, policy) for policy in profits.T])
         return cls.from_moments(totals, profits.T @ profits, units, seed)
 
     @classmethod
@@ -110,14 +108,11 @@ def check_groups(count: int) -> None:
         )
 
 
-def _resamples(rows: int, groups: Indices | None, seed: int) -> Iterator[Floats]:
-    """Yield how often each row is drawn. The rows of a group are drawn together."""
+def _resamples(units: int, seed: int) -> Iterator[Floats]:
+    """Yield how often each unit is drawn."""
     rng = np.random.default_rng(seed)
-    unit_of_row = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    units = unit_of_row.max() + 1
     # With few units, a call of the generator costs more than its draws.
     at_once = max(BLOCK // units, 1)
     for done in range(0, REPLICATES, at_once):
         for drawn in rng.integers(units, size=(min(at_once, REPLICATES - done), units)):
-            counts = np.bincount(drawn, minlength=units).astype(float)
-            yield counts if groups is None else counts[unit_of_row]
+            yield np.bincount(drawn, minlength=units).astype(float)
