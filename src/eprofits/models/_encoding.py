@@ -23,6 +23,20 @@ _FALSE_WORDS = ("false", "no", "f", "n", "0")
 
 
 @dataclass(frozen=True)
+class Columns:
+    """A float matrix that is built only for the rows in use, so that no large table is copied."""
+
+    arrays: list[np.ndarray]  # of numbers, each in a type of its own
+    row_count: int
+
+    def matrix(self, rows: Indices) -> Floats:
+        matrix = np.empty((len(rows), len(self.arrays)), order="F")  # filled by column
+        for index, array in enumerate(self.arrays):
+            matrix[:, index] = array[rows]
+        return matrix
+
+
+@dataclass(frozen=True)
 class Features:
     """Numbers each text level, so that a model gets one float matrix and no column names."""
 
@@ -53,11 +67,18 @@ class Features:
     def matrix(self, frame: Any) -> Floats:
         matrix = np.empty((len(frame), len(self.names)), order="F")  # filled by column
         for index, name in enumerate(self.names):
-            if name in self.levels:
-                matrix[:, index], _ = self.codes(frame, name)
-            else:
-                matrix[:, index] = _read_numbers(frame, name)
+            matrix[:, index] = self._column(frame, name)
         return matrix
+
+    def columns(self, frame: Any) -> Columns:
+        """The matrix's columns. Those that need no conversion share the frame's memory."""
+        return Columns([self._column(frame, name) for name in self.names], row_count=len(frame))
+
+    def _column(self, frame: Any, name: str) -> np.ndarray:
+        if name in self.levels:
+            codes, _ = self.codes(frame, name)
+            return codes
+        return _read_numbers(frame, name)
 
     def unseen_level_warnings(self, frame: Any, matrix: Floats) -> list[Diagnostic]:
         """A warning for each text column of the frame that holds levels new to the model."""
@@ -110,14 +131,16 @@ def _other_truth_words(codes: dict[str, int]) -> dict[str, int]:
     return dict.fromkeys(_TRUE_WORDS, true[0]) | dict.fromkeys(_FALSE_WORDS, false[0])
 
 
-def _read_numbers(frame: Any, name: str) -> Floats:
+def _read_numbers(frame: Any, name: str) -> np.ndarray:
     values = nw.from_native(column(frame, name), series_only=True)
-    numbers = np.full(len(values), np.nan)
     try:
         if values.null_count():
+            numbers = np.full(len(values), np.nan)
             numbers[~values.is_null().to_numpy()] = values.drop_nulls().to_numpy()
         else:
-            numbers[:] = values.to_numpy()
+            numbers = values.to_numpy()
+            if numbers.dtype.kind not in "iuf":
+                numbers = numbers.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name!r} held numbers in training, but does not now: {error}.",
@@ -133,7 +156,8 @@ def _read_numbers(frame: Any, name: str) -> Floats:
                 "To leave the column out, name it with `drop=`.",
             ),
         )
-    within_magnitude(f"Column {name!r}", np.abs(numbers).max(initial=0, where=~np.isnan(numbers)))
+    sizes = np.abs(numbers, dtype=np.float64)
+    within_magnitude(f"Column {name!r}", sizes.max(initial=0, where=~np.isnan(sizes)))
     return numbers
 
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import validate_data
 
 from eprofits._arrays import Floats, Indices
 from eprofits._validation import as_vector, within_magnitude
-from eprofits.models._encoding import Features
+from eprofits.models._encoding import Columns, Features
 
 
 class TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -19,16 +19,31 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _matrix(self, X: Any, reset: bool) -> Floats:
         if reset:
-            self._features = Features.from_frame(X) if _has_named_columns(X) else None
+            self._learn_features(X)
         if self._features is None:
-            matrix: Floats = validate_data(
-                self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
-            )
-            within_magnitude("X", np.nanmax(np.abs(matrix), initial=0))
-            return matrix
-        if reset:
-            validate_data(self, X, skip_check_array=True)
+            return self._checked_array(X, reset)
         return self._features.matrix(X)
+
+    def _columns(self, X: Any, reset: bool) -> Columns:
+        if reset:
+            self._learn_features(X)
+        if self._features is None:
+            matrix = self._checked_array(X, reset)
+            return Columns(list(matrix.T), row_count=len(matrix))
+        return self._features.columns(X)
+
+    def _learn_features(self, X: Any) -> None:
+        self._features = None
+        if _has_named_columns(X):
+            self._features = Features.from_frame(X)
+            validate_data(self, X, skip_check_array=True)
+
+    def _checked_array(self, X: Any, reset: bool) -> Floats:
+        matrix: Floats = validate_data(
+            self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
+        )
+        within_magnitude("X", np.nanmax(np.abs(matrix), initial=0))
+        return matrix
 
     def _text_columns(self) -> list[int]:
         if self._features is None:

@@ -105,13 +105,15 @@ class SurvivalCurves:
         terms = TermEffects.fit(rows, model, features)
         first_hazard = terms.apply(model.predict_hazard(X, 1), rows, standing)[:, 0]
         seasons = Seasons.fit(month, left=left & (duration == 1), expected=first_hazard)
+        # Rows are paired by customer, which takes far less memory by number than by text.
+        numbered = rows.with_columns(pl.Series(rows.columns[0], customers))
         return cls(
             model=model,
             features=features,
             seasons=seasons,
             absorbed=_absorbed_effects(seasons, month, duration),
             terms=terms,
-            kept=kept_survival_ratios(rows, model),
+            kept=kept_survival_ratios(numbered, model),
         )
 
     def __call__(self, frame: Any, months: int) -> Floats:
@@ -121,13 +123,17 @@ class SurvivalCurves:
         first = int(start.min())
         log_effect = self.seasons.mean(np.arange(first, start.max() + months))
         absorbed = np.array(self.absorbed)[ahead.clip(None, len(self.absorbed) - 1)]
-        scale = np.exp(log_effect[np.add.outer(start - first, ahead)] - absorbed)
+        starts = np.arange(start.max() - first + 1)
+        scale_by_start = np.exp(log_effect[np.add.outer(starts, ahead)] - absorbed)
         standing = Standing.of(frame)
-        log_retention = np.log1p(-self.usual_hazard(frame, standing, months)) * scale
+        log_retention = np.log1p(-self.usual_hazard(frame, standing, months))
+        log_retention *= scale_by_start[start - first]
         for state, risk in self.states.items():
             rows = standing.is_in[state]
             log_retention[rows] += risk.log_retention(standing.state_ends[rows], months)
-        return np.exp(np.column_stack([np.zeros(len(start)), log_retention.cumsum(axis=1)]))
+        log_survival = np.zeros((len(start), months + 1))
+        log_retention.cumsum(axis=1, out=log_survival[:, 1:])
+        return np.exp(log_survival, out=log_survival)
 
     def usual_hazard(self, frame: Any, standing: Standing, months: int) -> Floats:
         """Customer by month, but for the calendar and for any marked state."""

@@ -14,6 +14,7 @@ from eprofits._text import counted
 from eprofits._validation import same_rows, whole_number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.models._base import draw_seed
+from eprofits.models._encoding import Columns
 from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._table_estimator import TableEstimator, number_customers, seed_as_json
 from eprofits.models.survival._boosted_correction import fit_correction, predict_correction
@@ -24,12 +25,7 @@ from eprofits.models.survival._follow_up import (
     read_labels,
     split_outcome,
 )
-from eprofits.models.survival._linear_hazard import (
-    PAIRS_PER_BLOCK,
-    HazardTerms,
-    fit_logistic,
-    is_anniversary,
-)
+from eprofits.models.survival._linear_hazard import HazardTerms, is_anniversary
 
 CELLS = 500_000  # rows times months in one block of predictions
 
@@ -133,8 +129,8 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         max_rows = whole_number("max_rows", self.max_rows, 1000)
         same_rows({"X": X, "y": y, "duration": duration, "entry": entry, "groups": groups})
         y, duration = split_outcome(y, duration)
-        matrix = self._matrix(X, reset=True)
-        self.classes_, left = read_labels(y, len(matrix), timed=duration is not None)
+        columns = self._columns(X, reset=True)
+        self.classes_, left = read_labels(y, columns.row_count, timed=duration is not None)
         if duration is None and entry is not None:
             raise InputError(
                 "`entry=` needs `duration=` as well.",
@@ -159,8 +155,9 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         rng = np.random.default_rng(draw_seed(self.random_state))
         customers = number_customers(groups, len(left), rng)
         sample = follow_up.sample(customers, horizon, max_rows, rng)
+        self._check_tenures(columns)
         with threadpool_limits(1):
-            self._learn(matrix, sample)
+            self._learn(columns.matrix(sample.row), sample)
         return self
 
     @documented(MODEL_TERMS)
@@ -175,20 +172,21 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             The number of months to look ahead.
         """
         check_is_fitted(self, "_coefficients")
-        matrix = self._matrix(X, reset=False)
+        columns = self._columns(X, reset=False)
+        self._check_tenures(columns)
         coming_months = np.arange(whole_number("months", months, 1, LONGEST))
         terms = HazardTerms.from_json(self._terms)
-        dates = self._dates(matrix)
-        hazard = np.empty((len(matrix), months))
+        hazard = np.empty((columns.row_count, months))
         block_size = CELLS // max(months, 25)
-        for start in range(0, len(matrix), block_size):
-            rows = slice(start, start + block_size)
-            month, age, yearly = self._clock(dates[:, rows, None], coming_months)
-            row_terms = terms.row_terms(matrix[rows])
+        for start in range(0, len(hazard), block_size):
+            block = np.arange(start, min(start + block_size, len(hazard)))
+            rows = columns.matrix(block)
+            month, age, yearly = self._clock(self._dates(rows)[:, :, None], coming_months)
+            row_terms = terms.row_terms(rows)
             margin = terms.margins(self._coefficients, row_terms, month, age, yearly)
             if self._trees:
-                margin += predict_correction(self._trees, matrix[rows], month, yearly)
-            hazard[rows] = expit(np.clip(margin, -30, 30))
+                margin += predict_correction(self._trees, rows, month, yearly)
+            hazard[block] = expit(np.clip(margin, -30, 30))
         if self._step == 1:
             return hazard
         return -np.expm1(np.log1p(-hazard) / self._step)  # spread evenly over the step's months
@@ -224,21 +222,13 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
-    def _learn(self, matrix: Floats, sample: MonthsAtRisk) -> None:
+    def _learn(self, rows: Floats, sample: MonthsAtRisk) -> None:
+        """``rows`` has the columns of each pair in the sample."""
         text_columns = self._text_columns()
-        month, age, yearly = self._clock(self._dates(matrix)[:, sample.row], sample.month)
-        rows = matrix[sample.row]
+        month, age, yearly = self._clock(self._dates(rows), sample.month)
         stride = 1 + len(rows) // 40_000
         terms = HazardTerms.from_matrix(np.asfortranarray(rows[::stride]), text_columns)
-        starts = range(0, len(rows), PAIRS_PER_BLOCK)
-        blocks = [slice(start, start + PAIRS_PER_BLOCK) for start in starts]
-        row_terms = np.hstack([terms.row_terms(rows[block]) for block in blocks])
-
-        def design(pairs: slice) -> Any:
-            return terms.design(row_terms[:, pairs], month[pairs], age[pairs], yearly[pairs])
-
-        weights = fit_logistic(design, sample, terms.penalty_groups())
-        margin = np.concatenate([weights.astype(np.float32) @ design(block) for block in blocks])
+        weights, margin = terms.fit(rows, sample, month, age, yearly)
         self._trees = fit_correction(rows, text_columns, sample, month, yearly, margin)
         weights[0] -= sample.offset
         self._terms = terms.to_json()  # plain values, which a stored model may hold
@@ -288,24 +278,21 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     def _dates(self, matrix: Floats) -> Floats:
         """A line each for the tenure, the term and the months to its end."""
         dates = np.zeros((3, len(matrix)))
-        dates[0] = self._tenures(matrix)
-        for line, position in ((1, self._term_at), (2, self._renewal_at)):
+        for line, position in enumerate([self._tenure_at, self._term_at, self._renewal_at]):
             if position is not None:
                 dates[line] = np.floor(matrix[:, position])
         return dates
 
-    def _tenures(self, matrix: Floats) -> Floats:
+    def _check_tenures(self, columns: Columns) -> None:
         if self._tenure_at is None:
-            return np.zeros(len(matrix))
-        tenure = np.floor(matrix[:, self._tenure_at])
-        if count := np.count_nonzero(tenure < 0):
+            return
+        if count := np.count_nonzero(columns.arrays[self._tenure_at] < 0):
             raise InputError(
                 f"The column of `tenure=` is negative in {counted(count, 'row')}.",
                 code="negative-tenure",
                 hint="It must hold the months that each customer had completed on the date that "
                 "their row describes.",
             )
-        return np.asarray(tenure)
 
     def _state(self) -> dict[str, Any]:
         """The fitted model in plain JSON values. Its keys are a stored format."""

@@ -98,8 +98,23 @@ class HazardTerms:
         columns = np.ascontiguousarray(matrix.T)
         for line, (column, shape, mean, spread) in zip(lines, self.terms, strict=True):
             line[:] = (apply_shape(columns[column], shape) - mean) / spread
-        lines[np.isnan(lines)] = 0
+            line[np.isnan(line)] = 0
         return lines
+
+    def fit(
+        self, rows: Floats, sample: MonthsAtRisk, month: Indices, age: Indices, yearly: Bools
+    ) -> tuple[Floats, Floats]:
+        """Return the weights, and the log-odds that they give to each pair of the sample."""
+        row_terms = self.row_terms(rows)
+
+        def design(pairs: slice) -> Singles:
+            return self.design(row_terms[:, pairs], month[pairs], age[pairs], yearly[pairs])
+
+        weights = fit_logistic(design, sample, self.penalty_groups())
+        starts = range(0, len(rows), PAIRS_PER_BLOCK)
+        blocks = [slice(start, start + PAIRS_PER_BLOCK) for start in starts]
+        margin = np.concatenate([weights.astype(np.float32) @ design(block) for block in blocks])
+        return weights, margin
 
     def penalty_groups(self) -> Indices:
         """For each line of the design. The first two, which are not penalised, are group 0."""
@@ -115,10 +130,18 @@ class HazardTerms:
 
     def design(self, row_terms: Singles, month: Indices, age: Indices, yearly: Bools) -> Singles:
         """A line for each weight, and a column for each pair of a row and a month."""
-        lines = [np.ones_like(yearly), month == 0, yearly, _RAMPS[:, month], _RAMPS[:, age]]
-        for kind in self._effect_kinds(month, yearly):
-            lines.append(row_terms[: kind.term_count] * kind.strength.astype(np.float32))
-        return np.vstack(lines)
+        kinds = self._effect_kinds(month, yearly)
+        ends = np.cumsum([3, len(_RAMPS), len(_RAMPS)] + [kind.term_count for kind in kinds])
+        # It is filled in place, because a fit builds it hundreds of times.
+        lines = np.empty((ends[-1], len(month)), np.float32)
+        constants, by_month, by_age, *by_kind = np.split(lines, ends[:-1])
+        constants[:] = [np.ones_like(yearly), month == 0, yearly]
+        by_month[:] = _RAMPS.take(month, axis=1)
+        by_age[:] = _RAMPS.take(age, axis=1)
+        for kind_lines, kind in zip(by_kind, kinds, strict=True):
+            strength = kind.strength.astype(np.float32)
+            np.multiply(row_terms[: kind.term_count], strength, out=kind_lines)
+        return lines
 
     def margins(
         self, weights: Floats, row_terms: Singles, month: Indices, age: Indices, yearly: Bools
