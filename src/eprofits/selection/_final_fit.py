@@ -19,8 +19,9 @@ from eprofits.risk._classifier import ClassifierRisk
 from eprofits.risk._ensemble import Ensemble
 from eprofits.risk._history import BacktestErrors, HistoryRisk
 from eprofits.risk._survival_curves import SurvivalCurves
-from eprofits.selection._fit_runner import FitRunner
+from eprofits.selection._families import is_thread_safe
 from eprofits.selection._fitting import Fit, TrainingData
+from eprofits.selection._training import Trainer
 
 _SLOPE_PRIOR = 50  # churners' worth of belief that the winner's log odds are spread rightly
 _NEARLY_CERTAIN = 0.99
@@ -38,25 +39,29 @@ class FinalFit:
 
 
 def fit_whole_history(
-    panel: Panel, results: Results, winner: Ensemble, calibrate: bool, seed: int, runner: FitRunner
+    panel: Panel, results: Results, winner: Ensemble, trainer: Trainer
 ) -> FinalFit:
     """Fit the winner and the curves again, with the months that the backtest held out."""
     predictions = results.setup
     assert isinstance(predictions, HeldOutPredictions)
     _progress.say("Learning from the whole history.")
     curves = SurvivalCurves.fit(
-        panel.followed, winner.features.names, before=None, seed=seed, arrears=panel.arrears
+        panel.followed,
+        winner.features.names,
+        before=None,
+        seed=trainer.options.seed,
+        arrears=panel.arrears,
     )
     economics = with_context(clone(panel.economics), survival=curves).fit(panel.frame, panel.y)
     pricing = unit_economics(economics)
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
     training = predictions.customers.frame
-    ensemble = _refit(winner, training, panel, pricing, runner)
+    ensemble = _refit(winner, training, panel, pricing, trainer)
     risk = HistoryRisk(
         ranker=ClassifierRisk(results.winner.name, ensemble, pricing, training),
         curves=curves,
         horizon=panel.schema.horizon,
-        slope=_calibration_slope(results) if calibrate else None,
+        slope=_calibration_slope(results) if trainer.calibrate else None,
         errors=BacktestErrors(level=0, ranking=0, value=0),
         recent_churn=float(panel.y[panel.months == panel.months.max()].mean()),
         allows_for_contacts=panel.allows_for_contacts,
@@ -85,18 +90,26 @@ def _refit(
     training: pl.DataFrame,
     panel: Panel,
     pricing: UnitEconomics,
-    runner: FitRunner,
+    trainer: Trainer,
 ) -> Ensemble:
     inputs = training[winner.features.names]
     rows = np.arange(len(training))
     data = TrainingData.from_customers(
         winner.features, inputs, inputs, panel.y, pricing, training, panel.roles
     )
+    thread_safe = all(is_thread_safe(family) for family in trainer.families.values())
     fits = {
-        str(place): Fit(clone(member.estimator), member.encode, rows, rows[:2], keep=True)
+        str(place): Fit(
+            estimator=clone(member.estimator),
+            encode=member.encode,
+            train=rows,
+            test=rows[:2],
+            keep=True,
+            thread_safe=thread_safe,
+        )
         for place, member in enumerate(winner.members)
     }
-    fitted = dict(runner.workers(fits.items(), data))
+    fitted = dict(trainer.runner.workers(fits.items(), data))
     for result in fitted.values():
         if result.error:
             raise InputError(

@@ -16,9 +16,11 @@ from zipfile import BadZipFile
 import joblib
 import numpy as np
 
+from eprofits._arrays import blocks
 from eprofits.diagnostics import InputError
+from eprofits.models._wrapping import take
 from eprofits.risk._packages import packages
-from eprofits.selection._fitting import FitResult
+from eprofits.selection._fitting import FitResult, TrainingData
 
 _SINGLE_USE = "once-"
 _VERSION = version("eprofits")
@@ -58,6 +60,15 @@ def fingerprint(*content: Any) -> str:
         return str(joblib.hash(content, hash_name="sha1"))
     except Exception:
         return _single_use_key()
+
+
+def data_fingerprint(data: TrainingData) -> str:
+    """Hash all that a fit learns from, but for the costs."""
+    frame_keys = []
+    if data.frame is not None:  # in blocks, because hashing a frame makes copies of it
+        frame_keys = [fingerprint(take(data.frame, rows)) for rows in blocks(len(data.y))]
+    encoder_key = estimator_fingerprint(data.encoder)
+    return fingerprint(data.columns, data.y, frame_keys, encoder_key, data.follow_up)
 
 
 def estimator_fingerprint(estimator: Any) -> str:

@@ -19,7 +19,7 @@ from eprofits._arrays import Bools, Floats, Indices, blocks, some_rows
 from eprofits.diagnostics import DataWarning
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models import HazardClassifier
-from eprofits.models._encoding import Features
+from eprofits.models._encoding import Columns, Features
 from eprofits.models._wrapping import (
     costs_for,
     fit_clone,
@@ -28,6 +28,7 @@ from eprofits.models._wrapping import (
     take,
     varies_by_row,
 )
+from eprofits.selection._forest import grow_forest
 
 TREES = "n_estimators"
 TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
@@ -65,7 +66,7 @@ class _LatestEncoding:
 class TrainingData:
     """All the rows, in each form that some model needs. A fit picks its own from them."""
 
-    matrix: Floats
+    columns: Columns  # of the matrix that the encoder takes
     encoder: Any
     frame: Any  # the same columns by name, for families that do their own encoding
     y: Bools
@@ -93,7 +94,7 @@ class TrainingData:
             follow_up["groups"] = frame[roles["group"]].rank("dense").to_numpy()
         return cls(
             parameters=pricing.parameters(frame),
-            matrix=np.ascontiguousarray(features.matrix(inputs)),  # folds take it by row
+            columns=features.columns(inputs),
             encoder=features.encoder(),
             frame=native_inputs,
             y=y,
@@ -103,14 +104,14 @@ class TrainingData:
 
     def encode(self, train: Indices, test: Indices) -> FoldInputs:
         sample = train[some_rows(len(train), _ENCODER_ROWS)]
-        encoder = clone(self.encoder).fit(self.matrix[sample])
+        encoder = clone(self.encoder).fit(self.columns.matrix(sample))
         return FoldInputs(encoder, self._transform(encoder, train), self._transform(encoder, test))
 
     def _transform(self, encoder: Any, rows: Indices) -> Floats:
         """In blocks, as the encoder copies its input several times."""
         encoded = None
         for block in blocks(len(rows)):
-            part = encoder.transform(self.matrix[rows[block]])
+            part = encoder.transform(self.columns.matrix(rows[block]))
             if encoded is None:
                 encoded = np.empty((len(rows), part.shape[1]), part.dtype)
             encoded[block] = part
@@ -128,6 +129,7 @@ class Fit:
     tree_counts: tuple[int, ...] = ()  # ascending numbers of trees to score with
     keep: bool = False  # whether to return the model as well as its scores
     thread_safe: bool = False  # it is built in, and leaves its inputs as they are
+    sampled: bool = False  # a built-in forest gets no more rows than its trees draw in all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,16 +188,15 @@ def _inputs(fit: Fit, data: TrainingData) -> FoldInputs:
 
 def _train(fit: Fit, X: Any, y: Indices, parameters: dict[str, Any]) -> Any:
     estimator = fit.estimator
-    rows = None
     if isinstance(estimator, RandomForestClassifier):
         if (estimator.max_samples or 0) > len(y):
             estimator.set_params(max_samples=None)
-        # A built-in forest needs no more rows than its trees draw in all, yet each would scan them.
-        if fit.thread_safe and isinstance(estimator.max_samples, int):
-            drawn = estimator.max_samples * estimator.n_estimators
-            if len(y) > drawn:
-                rows = some_rows(len(y), drawn)
-    return fit_clone(estimator, X, y, parameters, rows, only_raw_scores=not fit.keep)
+        if fit.thread_safe:
+            most_rows = len(y)
+            if fit.sampled and estimator.max_samples:
+                most_rows = estimator.max_samples * estimator.n_estimators
+            return grow_forest(estimator, X, y, rows=some_rows(len(y), most_rows))
+    return fit_clone(estimator, X, y, parameters, only_raw_scores=not fit.keep)
 
 
 def _forest_stages(model: Any, X: Any, tree_counts: tuple[int, ...]) -> Iterator[Floats]:

@@ -27,7 +27,12 @@ from eprofits.models._calibration import Calibration
 from eprofits.models._wrapping import cost_model, fill_seeds, last_step
 from eprofits.risk._ensemble import Member, calibrated
 from eprofits.selection._families import Family, is_raced, is_rule, is_thread_safe
-from eprofits.selection._fit_cache import estimator_fingerprint, fingerprint, is_single_use
+from eprofits.selection._fit_cache import (
+    data_fingerprint,
+    estimator_fingerprint,
+    fingerprint,
+    is_single_use,
+)
 from eprofits.selection._fit_runner import FitRunner
 from eprofits.selection._fitting import (
     TREES,
@@ -118,9 +123,7 @@ class GridSearch:
         self._calibrate = calibrate
         self._seed = seed
         self._runner = runner
-        self._data_key = fingerprint(
-            data.matrix, data.y, data.frame, estimator_fingerprint(data.encoder), data.follow_up
-        )
+        self._data_key = data_fingerprint(data)
         self._fold_keys = [fingerprint(self._data_key, train, test) for train, test in split.folds]
         self._finished_fits: set[str] = set()
         self._failures: dict[str, dict[int, str]] = defaultdict(dict)  # by family, then position
@@ -434,6 +437,7 @@ class GridSearch:
             tree_counts=tree_counts,
             keep=keep,
             thread_safe=is_thread_safe(family),
+            sampled=True,
         )
 
     def _takes_costs(self, point: _GridPoint) -> bool:

@@ -63,9 +63,11 @@ class Trainer:
         """
         frame = customers.frame
         y = customers.y
-        economics = clone(customers.economics).fit(frame[split.train], y[split.train])
+        learnt = customers.labelled[split.train]
+        economics = clone(customers.economics).fit(learnt, y[split.train])
         pricing = unit_economics(economics)
         inputs = pl.DataFrame([frame[name] for name in screening.features])
+        training_inputs = learnt[inputs.columns]
         by_rule = usual_risk(rule, inputs, y, split.train)
         offers = offers_for(
             customers, split.train, pricing, self.options.limits, usual_risk=by_rule[split.train]
@@ -77,7 +79,10 @@ class Trainer:
                 hint="Check `margin=` and the revenue.",
             )
 
-        features = Features.from_frame(inputs[split.train])
+        simple_rule, everyone = learn_baseline_rules(training_inputs, y[split.train], offers)
+        del offers  # it holds a copy of the training rows, and the fits need the room
+
+        features = Features.from_frame(training_inputs)
         native_inputs = None
         if not all(family.encode for family in self.families.values()):
             native_inputs = own_columns(user_frame, customers.positions, inputs)
@@ -86,8 +91,6 @@ class Trainer:
         )
         for family in self.families.values():
             share_economics(family.estimator, economics)
-        simple_rule, everyone = learn_baseline_rules(inputs[split.train], y[split.train], offers)
-        del offers  # it holds a copy of the training rows, and the fits need the room
 
         search = GridSearch(
             families=self.families,
@@ -128,7 +131,7 @@ class Trainer:
             everyone=everyone,
             excluded=screening.excluded,
             method=method,
-            learnt=customers.labelled[split.train],
+            learnt=learnt,
             tuned=tuned,
             objective_titles={objective.name: objective.title for objective in self.objectives},
         )

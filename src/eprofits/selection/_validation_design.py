@@ -151,9 +151,7 @@ class BacktestDesign:
         return TrainedSplit(replace(predictions, campaigns=campaigns), winner)
 
     def final_model(self, trainer: Trainer, winner: Ensemble, results: Results) -> FinalFit:
-        return fit_whole_history(
-            self.panel, results, winner, trainer.calibrate, trainer.options.seed, trainer.runner
-        )
+        return fit_whole_history(self.panel, results, winner, trainer)
 
     def _with_horizon(self, family: Family, features: list[str]) -> Family:
         """Tell the rule of thumb who is due, and a hazard model the horizon and the tenure."""
