@@ -114,7 +114,7 @@ class HazardTerms:
         starts = range(0, len(rows), PAIRS_PER_BLOCK)
         blocks = [slice(start, start + PAIRS_PER_BLOCK) for start in starts]
         margin = np.concatenate([weights.astype(np.float32) @ design(block) for block in blocks])
-        return weights, margin
+        return weights, np.asarray(margin)
 
     def penalty_groups(self) -> Indices:
         """For each line of the design. The first two, which are not penalised, are group 0."""
