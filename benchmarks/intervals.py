@@ -17,6 +17,7 @@ import polars as pl
 import response
 from eprofits import DataWarning, Offer
 from eprofits.api._learn import FOLDS
+from eprofits.economics._economics import unit_economics
 from eprofits.experiment._balance_checks import choose_features, find_nonrandom_assignment
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._cross_fitting import cross_fit
@@ -46,7 +47,9 @@ def covered(world, customers, seed):
     for name, gain in scores.gains.items():
         chosen = np.where(gain.max(axis=1) > 0, 1 + gain.argmax(axis=1), 0)
         truth[name] = true[np.arange(customers), chosen].sum()
-    for each in evaluate_policies(sample, scores, model, roles={}, excluded={}).policies:
+    terms = unit_economics(task.basis.customers.economics).terms
+    evaluation = evaluate_policies(sample, scores, model, roles={}, excluded={}, terms=terms)
+    for each in evaluation.policies:
         if each.contacted:  # an empty list's interval is always right
             low, high = each.interval
             yield each.name.partition(":")[0], low <= truth[each.name] <= high
