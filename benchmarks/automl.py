@@ -17,9 +17,9 @@ from eprofits import compare, simulate_customers
 from protocol import standard_error
 
 
-def one_split(path, seed):
+def one_split(path, seed, options):
     start = time.perf_counter()
-    study = compare(path, seed=seed)
+    study = compare(path, seed=seed, **options)
     seconds = time.perf_counter() - start
     setup = study._results.setup
     X, y = setup.customers.frame[setup.features].to_pandas(), setup.customers.y
@@ -37,12 +37,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--models", help="ours, in place of the default ones")
     given = parser.parse_args()
-    compare(simulate_customers(500))  # so that neither side's time holds imports
+    options = {"models": given.models} if given.models else {}
+    compare(simulate_customers(500), **options)  # so that neither side's time holds imports
     print("| Table | Our time, s | Ours | FLAML | Our lead | FLAML, 5 times as long | Our lead |")
     print("|---" * 7 + "|")
     for path in given.files:
-        seconds, ours, *peers = np.transpose([one_split(path, n) for n in range(given.splits)])
+        splits = [one_split(path, seed, options) for seed in range(given.splits)]
+        seconds, ours, *peers = np.transpose(splits)
         cells = (
             f"{each.mean():.1f} | {(ours - each).mean():+.1f} ± {standard_error(ours - each):.1f}"
             for each in peers

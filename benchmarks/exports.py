@@ -10,6 +10,7 @@ import argparse
 import datetime
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import product
 
 import polars as pl
 
@@ -208,10 +209,10 @@ def files_of(business):
     }
 
 
-def measure(worlds, seeds, gaps, verbose):
+def measure(worlds, sizes, seeds, gaps, verbose):
     """By whether it is sound, shape and case: whether it was refused, by size and gap."""
     refused = defaultdict(lambda: defaultdict(list))
-    for world_name, size, seed in [(w, n, s) for w in worlds for n in SIZES for s in seeds]:
+    for world_name, size, seed in product(worlds, sizes, seeds):
         business = simulate_business(size, worlds[world_name], seed)
         for shape, files in files_of(business).items():
             earlier = {gap: summarise(files.made_before(gap)) for gap in gaps}
@@ -238,6 +239,7 @@ def refusals(earlier, files):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", type=int, default=SIZES)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--held-out", action="store_true", help="add the worlds not tuned on")
@@ -245,7 +247,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.seeds)
     worlds = WORLDS | HELD_OUT if given.held_out else WORLDS
-    refused = measure(worlds, seeds, gaps=(1, 12), verbose=given.verbose)
+    refused = measure(worlds, given.sizes, seeds, gaps=(1, 12), verbose=given.verbose)
     for is_sound in (True, False):
         print("\nSound" if is_sound else "\nDamaged", "exports refused, by (customers, months):")
         for (sound, shape, case), by_setting in refused.items():

@@ -20,11 +20,14 @@ MONTHS, BEFORE = 36, 30
 
 def business(world, customers, seed, cutoffs=36):
     """A row for each customer and cut-off, the outcomes seen by the export, and the true curves."""
-    rng, span = np.random.default_rng(seed), cutoffs + MONTHS
+    rng = np.random.default_rng(seed)
+    span = cutoffs + MONTHS
     joined = rng.integers(-BEFORE, cutoffs, customers)
-    plan, channel = rng.integers(3, size=customers), rng.integers(6, size=customers)
+    plan = rng.integers(3, size=customers)
+    channel = rng.integers(6, size=customers)
     yearly, traits = rng.random(customers) < 0.35, rng.normal(size=(8, customers))
-    revenue, seats = rng.lognormal(3.5 + 0.4 * plan, 0.5), 1 + rng.poisson(2, customers)
+    revenue = rng.lognormal(3.5 + 0.4 * plan, 0.5)
+    seats = 1 + rng.poisson(2, customers)
     mood, frailty = rng.normal(size=(2, customers))
     memory = 0.9 if world in ("drifting", "tangled") else 1
     leaves, seen, rows, hazards = np.full(customers, span + 1), [], [], []
@@ -55,8 +58,10 @@ def business(world, customers, seed, cutoffs=36):
         hazards.append(expit(odds))
         leaves[active & (rng.random(customers) < hazards[-1])] = now + 1
     table = pl.concat(rows).with_columns(pl.col("plan", "channel", "contract").cast(pl.String))
-    customer, cutoff = table["customer"].to_numpy(), table["cutoff"].to_numpy()
-    lasts, followed = leaves[customer] - cutoff, cutoffs - cutoff
+    customer = table["customer"].to_numpy()
+    cutoff = table["cutoff"].to_numpy()
+    lasts = leaves[customer] - cutoff
+    followed = cutoffs - cutoff
     outcome = {"y": lasts <= followed, "duration": np.minimum(lasts, followed), "groups": customer}
     ahead = np.array(hazards)[BEFORE + cutoff[:, None] + np.arange(MONTHS), customer[:, None]]
     return table.drop("customer", "cutoff"), outcome, np.cumprod(1 - ahead, axis=1)
@@ -119,12 +124,14 @@ def main():
             order = np.random.default_rng(seed).permutation(len(X))
             rows = order[: given.customers]
             X, outcome = X[rows], {name: each[rows] for name, each in outcome.items()}
-        new, _, truth = business(world, 20_000, 1000 + seed)
+        new, _, truth = business(world, given.customers, 1000 + seed)
         new, truth = new[::10], truth[::10]
         for name in given.models:
             start = time.process_time()
             predict = MODELS[name](X, outcome, seed)
-            middle, curves, end = time.process_time(), predict(new), time.process_time()
+            middle = time.process_time()
+            curves = predict(new)
+            end = time.process_time()
             brier = ((curves - truth) ** 2 + truth * (1 - truth)).mean(axis=0)
             scores = f"{brier.mean():.5f},{brier[2]:.5f},{middle - start:.1f},{end - middle:.1f}"
             print(f"{world},{seed},{len(X)},{name},{scores}", flush=True)

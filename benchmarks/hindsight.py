@@ -1,9 +1,9 @@
 """How often columns that are as of the export are found, and honest ones lost, by values alone.
 
-python benchmarks/hindsight.py [seeds] [first seed]
+python benchmarks/hindsight.py [--sizes 300 2000 20000] [--seeds 5] [--first-seed 0]
 """
 
-import sys
+import argparse
 import time
 from collections import Counter
 
@@ -28,17 +28,20 @@ def _count(events, ids, since, until):
 
 def export(customers, world, seed):
     """Leaks, honest columns, and the other arguments of `hindsight`, for a simulated business."""
-    business, rng = simulate_business(customers, world, seed), np.random.default_rng(seed)
+    business = simulate_business(customers, world, seed)
+    rng = np.random.default_rng(seed)
     table = business.subscriptions
     today, n, ids = pl.Series([business.as_of]).to_physical()[0], len(table), table["customer_id"]
     start = 1.0 * table["start_date"].to_physical().to_numpy()
     end = 1.0 * table["end_date"].to_physical().fill_null(today).to_numpy()
-    left, running = table["cancel_reason"].is_not_null().to_numpy(), table["end_date"].is_null()
-    revenue, running = table["monthly_revenue"].to_numpy(), running.to_numpy()
+    left = table["cancel_reason"].is_not_null().to_numpy()
+    running = table["end_date"].is_null().to_numpy()
+    revenue = table["monthly_revenue"].to_numpy()
     plan = table["plan"].rank("dense").to_numpy().astype(int)
     latest = business.logins.group_by("customer_id").agg(pl.col("date").max().to_physical())
     latest = ids.to_frame().join(latest, on="customer_id", how="left", maintain_order="left")
-    day, joined = (end - start.min()).astype(int), (today - start) / MONTH
+    day = (end - start.min()).astype(int)
+    joined = (today - start) / MONTH
     recent = np.clip(end - np.maximum(start, today - 183), 0, None) / 183
 
     def within(events, days):
@@ -128,7 +131,8 @@ def _flagged(columns, spells, labelled):
 
 
 def _report(title, exports):
-    tried, wrong = Counter(), Counter()
+    tried = Counter()
+    wrong = Counter()
     for leaks, honest, spells in exports:
         columns = pl.DataFrame([*leaks, *honest])
         for mode in ("history", "labelled"):
@@ -146,16 +150,26 @@ def _report(title, exports):
         print(f"  {mode}, {kind}: {sum(errors.values())} of {count}", errors or "")
 
 
-if __name__ == "__main__":
-    count, first = map(int, [*sys.argv[1:], *["5", "0"][len(sys.argv) - 1 :]])
-    for customers in (300, 2000, 20_000):
-        seeds = range(first, first + (count if customers < 20_000 else 1))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", nargs="+", type=int, default=[300, 2000, 20_000])
+    parser.add_argument("--seeds", type=int, default=5, help="one is used from 20,000 customers")
+    parser.add_argument("--first-seed", type=int, default=0)
+    given = parser.parse_args()
+    first = given.first_seed
+    for customers in given.sizes:
+        seeds = range(first, first + (given.seeds if customers < 20_000 else 1))
         for kind, worlds in {"usual": WORLDS, "held-out": HELD_OUT}.items():
             exports = (export(customers, each, s) for each in worlds.values() for s in seeds)
             _report(f"{customers:,} customers, {kind} worlds", exports)
         exports = (strong(customers, s) for s in range(first, first + 4 * len(seeds)))
         _report(f"{customers:,} customers, strong honest columns", exports)
-    leaks, honest, spells = export(20_000, WORLDS["monthly"], 0)
-    columns, began = pl.DataFrame([*honest, *leaks][:30]), time.process_time()
+    leaks, honest, spells = export(max(given.sizes), WORLDS["monthly"], 0)
+    columns = pl.DataFrame([*honest, *leaks][:30])
+    began = time.process_time()
     leaks_in_history(columns, *spells)
     print(f"\n{len(columns):,} rows by 30 columns: {time.process_time() - began:.2f} s of CPU")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,10 @@
-"""Time the metrics beside Empulse, in one run: python benchmarks/metrics.py [ROWS ...]
+"""Time the metrics beside Empulse, in one run: python benchmarks/metrics.py [--rows 1000]
 
 Both sides are warm and validate their input. Calls alternate, and the best time of each counts.
 With --first, it times each metric's first call after installing instead, and needs no Empulse.
 """
 
+import argparse
 import os
 import subprocess
 import sys
@@ -45,7 +46,8 @@ def cases(rows):
     rng = np.random.default_rng(0)
     y = (rng.random(rows) < 0.2).astype(int)
     scores = 1 / (1 + np.exp(-rng.normal(1.5 * y - 1.5)))
-    clv, retention = rng.gamma(2, 200, rows), rng.uniform(0.8, 1, rows)
+    clv = rng.gamma(2, 200, rows)
+    retention = rng.uniform(0.8, 1, rows)
     costs = {"fp_cost": 0.13 * clv, "fn_cost": clv}
     same = dict.fromkeys(["empc_score", "empa_score", "empcs_score", "mpc_score"], {})  # noqa: RUF024
     same |= {"empb_score": {"clv": clv}, "auepc_score": {"clv": clv}, "expected_cost_loss": costs}
@@ -79,12 +81,12 @@ def peak_megabytes(call):
     return peak / 1e6
 
 
-def in_new_process(package, statement):
+def in_new_process(package, statement, processes):
     program = (
         f"import time; start = time.perf_counter(); import {package}.metrics as m; {statement}; "
         "print(time.perf_counter() - start)"
     )
-    runs = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(3))
+    runs = (subprocess.check_output([sys.executable, "-c", program]) for _ in range(processes))
     return min(map(float, runs))
 
 
@@ -104,11 +106,12 @@ def main(sizes):
             )
 
 
-def start_up():
+def start_up(processes):
     print("\n| In a new process | Ours, s | Empulse, s | Times faster |\n|---|---|---|---|")
     first = "m.empc_score([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8])"
     for title, statement in (("Import", "pass"), ("Import and first `empc_score`", first)):
-        mine, peer = (in_new_process(package, statement) for package in ("eprofits", "empulse"))
+        mine = in_new_process("eprofits", statement, processes)
+        peer = in_new_process("empulse", statement, processes)
         print(f"| {title} | {mine:.2f} | {peer:.2f} | {peer / mine:.1f} |")
 
 
@@ -127,8 +130,13 @@ def first_calls():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--first"]:
-        sys.exit(first_calls())
-    main([int(each) for each in sys.argv[1:]] or [10**3, 10**6, 10**7])
-    if len(sys.argv) == 1:
-        start_up()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", nargs="+", type=int, default=[10**3, 10**6, 10**7])
+    parser.add_argument("--processes", type=int, default=3, help="for each time of starting up")
+    parser.add_argument("--first", action="store_true")
+    given = parser.parse_args()
+    if given.first:
+        first_calls()
+    else:
+        main(given.rows)
+        start_up(given.processes)

@@ -100,7 +100,8 @@ def timed_fit(side, name, seed, train):
     warm_up(side, name)
     seconds = []
     while len(seconds) < 3 and sum(seconds) < 1:  # quick fits are timed three times
-        model, start = build(side, name, seed), time.process_time()
+        model = build(side, name, seed)
+        start = time.process_time()
         model.fit(train.X, train.y, **given)
         seconds.append(time.process_time() - start)
     return model, min(seconds)
@@ -205,7 +206,8 @@ def print_tally(both):
 def print_speed(models):
     lines = []
     for name, rows in models.items():
-        seconds, peer = rows["seconds"].mean(), rows["seconds_peer"].mean()
+        seconds = rows["seconds"].mean()
+        peer = rows["seconds_peer"].mean()
         splits = rows["seed"].n_unique()
         lines.append([name, splits, f"{seconds:.3f}", f"{peer:.3f}", f"{peer / seconds:.1f}"])
     print_table(["Model", "Splits", "Our fit, CPU s", "The peer's, CPU s", "Times faster"], lines)
@@ -222,8 +224,8 @@ def summary(results):
     print_speed(models)
 
 
-def growth(names):
-    """Fit time on 200,000 simulated rows over that on 20,000, and the savings on other rows."""
+def growth(names, most):
+    """Fit time on so many simulated rows over that on a tenth, and the savings on other rows."""
 
     def simulated(seed, sizes):
         rng = np.random.default_rng(seed)
@@ -235,7 +237,8 @@ def growth(names):
             Rows(X[:size], y[:size], {cell: costs[cell][:size] for cell in costs}) for size in sizes
         ]
 
-    (few, many), (test,) = simulated(0, [20_000, 200_000]), simulated(1, [100_000])
+    few, many = simulated(0, [most // 10, most])
+    (test,) = simulated(1, [most // 2])
     build(SIDES[0], "CSTree", 0).fit(few.X, few.y, **few.costs)  # compiles what many rows need
     for name in names:
         models, (small, large) = zip(
@@ -258,9 +261,10 @@ def main():
     parser.add_argument("--splits", type=int, default=FEWEST_SPLITS)
     parser.add_argument("--slow-splits", type=int, default=1, help=f"for {', '.join(SLOW)}")
     parser.add_argument("--growth", action="store_true", help="time ten times the rows instead")
+    parser.add_argument("--rows", type=int, default=200_000, help="the most to train on")
     given = parser.parse_args()
     if given.growth:
-        return growth(given.models)
+        return growth(given.models, given.rows)
     if given.ibm is None:
         parser.error("give the path of IBM's Telco table")
     given.results.touch()
@@ -274,7 +278,8 @@ def main():
         sides = [side for side in given.sides if (side, name, table, seed) not in done]
         if not sides:
             continue
-        train, validation, test = split(table, seed, given.ibm, MOST_ROWS.get(name))
+        most = min(given.rows, MOST_ROWS.get(name, given.rows))
+        train, validation, test = split(table, seed, given.ibm, most)
         for side in sides:
             model, seconds = timed_fit(side, name, seed, train)
             record = dict(zip(KEY, (side, name, table, seed), strict=True), seconds=seconds)

@@ -16,13 +16,11 @@ from sklearn.ensemble import GradientBoostingClassifier
 from eprofits import DataWarning, compare
 from protocol import SEED, prepared, split_and_economics, standard_error
 
-SPLITS = 10
 
-
-def over_splits(path):
+def over_splits(path, splits, options):
     profits = {}
-    for seed in range(SPLITS):
-        study = compare(path, tune_on="all", seed=seed)
+    for seed in range(splits):
+        study = compare(path, tune_on="all", seed=seed, **options)
         for row in study.statistics["best_by_objective"].to_dicts():
             profits.setdefault(row["objective"], []).append(row["e_profits_per_customer"])
     print(f"\n{path}\n\n| Objective | Profit per customer | Lead over log-loss | Standard error |")
@@ -51,28 +49,33 @@ def untuned(table):
         yield rule, outcome["profit"].sum(), contact.mean()
 
 
-def on_the_papers_split(path):
+def on_the_papers_split(path, options):
     name, table = prepared(path)
     print(
         f"\n{name}, the paper's split\n\n| Model | Contacts above | Total profit |\n|---|---|---|"
     )
     for rule, profit, share in untuned(table):
         print(f"| Untuned gradient boosting | {rule} ({share:.0%} of customers) | {profit:,.0f} |")
-    study = compare(table, **split_and_economics(table))
+    study = compare(table, **split_and_economics(table), **options)
     profit, everyone = study.table["e_profits"][0], study.baselines["everyone"]
     print(f"| The default method ({study.winner}) | each customer's break-even | {profit:,.0f} |")
     print(f"| Contact everyone | | {everyone:,.0f} |", flush=True)
 
 
 def main():
-    steps = {"rules": on_the_papers_split, "objectives": over_splits}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", help="IBM's or Maven's telecom table, or both")
-    parser.add_argument("--only", choices=steps, help="print just this table")
+    parser.add_argument("--only", choices=["rules", "objectives"], help="print just this table")
+    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--models", help="in place of the default ones")
     given = parser.parse_args()
-    for step in [given.only] if given.only else steps:
+    options = {"models": given.models} if given.models else {}
+    if given.only != "objectives":
         for path in given.files:
-            steps[step](path)
+            on_the_papers_split(path, options)
+    if given.only != "rules":
+        for path in given.files:
+            over_splits(path, given.splits, options)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The plan's solver beside SciPy's MILP, and its growth: python benchmarks/plan.py"""
 
+import argparse
 import time
 import warnings
 
@@ -20,9 +21,11 @@ LIMITS = {
 def instance(customers, limits, seed=0):
     """A voucher, a discount and a call, for customers of skewed value and risk."""
     rng = np.random.default_rng(seed)
-    clv, risk = rng.lognormal(6.5, 0.9, customers), rng.beta(1.2, 4, customers)
+    clv = rng.lognormal(6.5, 0.9, customers)
+    risk = rng.beta(1.2, 4, customers)
     offer = np.array([30 + 0 * clv, 0.06 * clv, 0.1 * clv])
-    contact, accept = np.array([[2], [5], [40]]), np.array([[0.15], [0.3], [0.5]])
+    contact = np.array([[2], [5], [40]])
+    accept = np.array([[0.15], [0.3], [0.5]])
     accept = accept * rng.uniform(0.6, 1.4, offer.shape)
     gain = risk * accept * (clv - offer) - (1 - risk) * offer - contact
     return gain, offer + contact, np.floor(customers * np.array(LIMITS[limits]))
@@ -54,15 +57,23 @@ def timed(work, *arguments):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--customers", type=int, default=100_000)
+    parser.add_argument("--seeds", type=int, default=10, help="for each size of small instance")
+    given = parser.parse_args()
+    customers = given.customers
+    seeds = range(given.seeds)
     for limits in LIMITS:
-        cases = [instance(size, limits, seed) for size in (30, 300, 3000) for seed in range(10)]
+        cases = [instance(size, limits, seed) for size in (30, 300, 3000) for seed in seeds]
         worst = max(1 - ours(*each)[0] / exact(*each, 1e-5)[1] for each in cases)
         print(f"{limits}: at most {worst:.4%} below MILP's bound on {len(cases)} instances")
-        case = instance(100_000, limits)
+        case = instance(customers, limits)
         (total, bound), seconds = min((timed(ours, *case) for _ in range(3)), key=lambda t: t[1])
-        large = min(timed(ours, *instance(1_000_000, limits))[1] for _ in range(3))
-        print(f"  100,000: {seconds:.2f} s, gap {1 - total / bound:.4%}", flush=True)
-        print(f"  1,000,000: {large:.2f} s, {large / seconds:.1f} times as long", flush=True)
+        large = min(timed(ours, *instance(10 * customers, limits))[1] for _ in range(3))
+        print(f"  {customers:,}: {seconds:.2f} s, gap {1 - total / bound:.4%}", flush=True)
+        print(
+            f"  {10 * customers:,}: {large:.2f} s, {large / seconds:.1f} times as long", flush=True
+        )
         (peer, _), slow = timed(exact, *case, GAP)
         print(f"  MILP: {slow:.1f} s, {slow / seconds:.0f} times ours; ours/its {total / peer:.5f}")
 

@@ -1,6 +1,6 @@
 """Plans that do not know the acceptance rate, against the truth of simulated businesses.
 
-python benchmarks/prior.py defaults [--seeds 2]
+python benchmarks/prior.py defaults [--seeds 2] [--worlds monthly seasons]
 python benchmarks/prior.py learnt [--seeds 30]
 """
 
@@ -18,6 +18,7 @@ from eprofits.datasets._simulated_business import simulate_business
 VOUCHER = Offer("voucher", cost=worlds.VOUCHER, contact_cost=worlds.CONTACT)
 ASSUMED = {"No rate": {}, "Guess of 30%": {"accept_rate": 0.3}, "100%": {"accept_rate": 1}}
 TRUE_RATES = (0.15, 0.0)
+WORLDS = worlds.WORLDS | worlds.HELD_OUT
 
 
 def plans_of(business):
@@ -42,11 +43,11 @@ def plans_of(business):
             }
 
 
-def defaults(seeds):
+def defaults(seeds, names):
     rows = []
-    for world in (worlds.WORLDS | worlds.HELD_OUT).values():
+    for name in names:
         for seed in range(seeds):
-            rows += plans_of(simulate_business(6000, world, seed))
+            rows += plans_of(simulate_business(6000, WORLDS[name], seed))
     summary = (
         pl.DataFrame(rows)
         .group_by("true rate", "assumed", maintain_order=True)
@@ -94,6 +95,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["defaults", "learnt"])
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--worlds", nargs="+", choices=WORLDS, default=list(WORLDS))
     given = parser.parse_args()
     warnings.simplefilter("ignore", DataWarning)
-    {"defaults": defaults, "learnt": learnt}[given.what](given.seeds)
+    if given.what == "defaults":
+        defaults(given.seeds, given.worlds)
+    else:
+        learnt(given.seeds)

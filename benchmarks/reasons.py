@@ -138,11 +138,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", default="logit,lgbm")
     parser.add_argument("--seeds", type=int, nargs="+", default=[11, 12])
+    parser.add_argument("--customers", type=int, default=4000)
+    parser.add_argument("--accounts", type=int, default=1000, help="of each firm")
     given = parser.parse_args()
     worlds = {
-        "business": lambda seed: business(4000, seed),
-        "firm's contracts": lambda seed: firm(contract_rows, 1000, seed),
-        "firm's invoices": lambda seed: firm(invoice_rows, 1000, seed),
+        "business": lambda seed: business(given.customers, seed),
+        "firm's contracts": lambda seed: firm(contract_rows, given.accounts, seed),
+        "firm's invoices": lambda seed: firm(invoice_rows, given.accounts, seed),
     }
     for world, simulate in worlds.items():
         for model in given.models.split(","):

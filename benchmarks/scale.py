@@ -1,7 +1,8 @@
 """Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare|plan
 
-With --earlier, the src folder of another checkout, compare times that too. With --table, it times
-the default comparison of that file, as the median of three runs, in place of a million customers.
+--millions has the sizes of the tables, which may be fractions. With --earlier, the src folder of
+another checkout, compare times that too. With --table, it times the default comparison of that
+file, as the median of three runs, in place of a million customers.
 
 The tables are simulated into FOLDER, which needs 3 GB, and as much again for plan. Each job runs in
 a process of its own.
@@ -11,6 +12,7 @@ import argparse
 import json
 import shutil
 import time
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,17 @@ def part(seed):
     return pl.DataFrame(columns)
 
 
+def write_parts(folder, millions, simulate):
+    """A file for each million customers, which is used again if it is there."""
+    folder.mkdir(exist_ok=True)
+    customers = round(millions * PART)
+    for number, first in enumerate(range(0, customers, PART)):
+        path = folder / f"{number:03}.parquet"
+        if not path.exists():
+            simulate(number).head(customers - first).write_parquet(path)
+    return folder
+
+
 def by_hand(folder):
     """The default economics as a Polars user would write them, with no validation."""
     rows = pl.scan_parquet(folder)
@@ -65,13 +78,16 @@ def with_economics(folder):
 
 
 def totals(folder):
-    """Each side's total and best time, with the calls alternating."""
-    found = {by_hand: [], with_economics: []}
-    for work in [*found] * 3:
+    """Each side's quickest call, with the calls alternating."""
+    calls = {by_hand: [], with_economics: []}
+    for work in [*calls] * 3:
         start = time.perf_counter()
+        cpu_start = time.process_time()
         total = work(folder)
-        found[work].append((time.perf_counter() - start, total))
-    print(json.dumps([min(each) for each in found.values()]))
+        seconds = time.perf_counter() - start
+        cpu_seconds = time.process_time() - cpu_start
+        calls[work].append({"total": total, "seconds": seconds, "cpu_seconds": cpu_seconds})
+    print(json.dumps([min(side, key=itemgetter("seconds")) for side in calls.values()]))
 
 
 def run(*arguments, source=SOURCE):
@@ -81,20 +97,25 @@ def run(*arguments, source=SOURCE):
 
 
 def evaluate(root, millions):
-    print("| Customers | By hand, s | `Economics`, s | Ratio | GB | Command, s | GB | Report, MB |")
-    print("|---" * 8 + "|")
+    print("| Customers | Work | Seconds | Ratio | CPU seconds | Ratio | GB |\n" + "|---" * 7 + "|")
     for size in millions:
-        (folder := root / f"{size}m").mkdir(exist_ok=True)
-        for seed in range(size):
-            if not (path := folder / f"{seed}.parquet").exists():
-                part(seed).write_parquet(path)
-        ((peer, expected), (ours, total)), _, memory = run(__file__, folder, "totals")
+        folder = write_parts(root / f"{size:g}m", size, part)
+        (peer, economics), _, peak = run(__file__, folder, "totals")
         flags = ["--score", "score", "--out", root / "run", "--force", "--json"]
-        found, seconds, peak = run(*COMMAND, "evaluate", folder, *flags)
-        np.testing.assert_allclose([total, found["models"][0]["e_profits"]], expected, rtol=1e-9)
-        page = (root / "run" / "report.html").stat().st_size / 1e6
-        times = f"{peer:.2f} | {ours:.2f} | {ours / peer:.1f} | {memory:.2f}"
-        print(f"| {size} million | {times} | {seconds:.0f} | {peak:.2f} | {page:.1f} |", flush=True)
+        command = measure(*COMMAND, "evaluate", folder, *flags)
+        profit = json.loads(command.output)["models"][0]["e_profits"]
+        np.testing.assert_allclose([economics["total"], profit], peer["total"], rtol=1e-9)
+        rows = {
+            "By hand": (peer["seconds"], peer["cpu_seconds"], ""),
+            "`Economics`": (economics["seconds"], economics["cpu_seconds"], f"{peak:.2f}"),
+            "`evaluate`": (command.seconds, command.cpu_seconds, f"{command.gigabytes:.2f}"),
+        }
+        for work, (seconds, cpu_seconds, memory) in rows.items():
+            on_clock = f"{seconds:.2f} | {seconds / peer['seconds']:.1f}"
+            on_cpu = f"{cpu_seconds:.2f} | {cpu_seconds / peer['cpu_seconds']:.1f}"
+            print(f"| {size:g} million | {work} | {on_clock} | {on_cpu} | {memory} |", flush=True)
+    page = (root / "run" / "report.html").stat().st_size / 1e6
+    print(f"\nThe last report takes {page:.1f} MB.")
 
 
 def wide(seed):
@@ -104,6 +125,10 @@ def wide(seed):
     numbers = {f"x{n}": rng.normal(table["churned"] * 0.03 * (n % 5)).round(3) for n in range(20)}
     levels = {f"t{n}": pl.Series(list("abcdef")).gather(rng.integers(0, 6, PART)) for n in range(4)}
     return table.with_columns(**numbers, **levels)
+
+
+def active_customers(number):
+    return wide(number + 1).drop("churned")
 
 
 def afresh(folder, table, *flags, source=SOURCE):
@@ -121,22 +146,23 @@ def small(root, versions, table):
         print(f"{name}: {np.median(warm):.1f} s")
 
 
-def compare(root, versions):
+def compare(root, versions, millions, flags, jobs):
     """Each version plans from its own run."""
-    table = wide(0)
+    table = wide(0).head(round(millions * PART))
     table.write_parquet(path := root / "wide.parquet")
     table.drop("churned").write_parquet(active := root / "active.parquet")
     for name, source in versions.items():
-        found, seconds, peak = afresh(root / name, path, source=source)
+        found, seconds, peak = afresh(root / name, path, *flags, source=source)
         profit = found["models"][0]["e_profits"]
         print(f"{name}, compare: {seconds:.0f} s, {peak:.2f} GB, earning {profit:,.0f}", flush=True)
-        flags = ["--budget", 1e7, "--out", root / "contacts.parquet", "--force", "--json"]
-        found, seconds, peak = run(*COMMAND, "plan", root / name, active, *flags, source=source)
+        listing = ["--budget", 1e7, "--out", root / "contacts.parquet", "--force", "--json"]
+        found, seconds, peak = run(*COMMAND, "plan", root / name, active, *listing, source=source)
         print(f"{name}, plan: {seconds:.1f} s, {peak:.2f} GB, listing {found['contacted']:,}")
-    print(f"now, compare with 8 jobs: {afresh(root / 'now', path, '--jobs', 8)[2]:.2f} GB")
+    _, _, peak = afresh(root / "now", path, *flags, "--jobs", jobs)
+    print(f"now, compare with {jobs} jobs: {peak:.2f} GB")
 
 
-def plan(root, millions):
+def plan(root, millions, models):
     """The same budget for each size. The smallest is also planned in memory, as one batch."""
     wide(0).head(30_000).write_parquet(sample := root / "sample.parquet")
     flags = ["--force", "--json"]
@@ -145,7 +171,7 @@ def plan(root, millions):
         "compare",
         sample,
         "--models",
-        "logit,lgbm",
+        models,
         "--accept-rate",
         1,
         "--out",
@@ -154,20 +180,18 @@ def plan(root, millions):
     )
     print("| Customers | Listed | Seconds | GB |\n" + "|---" * 4 + "|")
     for size in sorted(millions):
-        (folder := root / f"active{size}m").mkdir(exist_ok=True)
-        for seed in range(size):
-            if not (path := folder / f"{seed:03}.parquet").exists():
-                wide(seed + 1).drop("churned").write_parquet(path)
-        given = [root / "small", folder, "--budget", 1e7, "--out", root / f"list{size}m.parquet"]
+        folder = write_parts(root / f"active{size:g}m", size, active_customers)
+        given = [root / "small", folder, "--budget", 1e7, "--out", root / f"list{size:g}m.parquet"]
         found, seconds, peak = run(*COMMAND, "plan", *given, *flags)
         print(
-            f"| {size} million | {found['contacted']:,} | {seconds:.0f} | {peak:.2f} |", flush=True
+            f"| {size:g} million | {found['contacted']:,} | {seconds:.0f} | {peak:.2f} |",
+            flush=True,
         )
     import eprofits
 
-    customers = pl.read_parquet(root / f"active{min(millions)}m")
+    customers = pl.read_parquet(root / f"active{min(millions):g}m")
     eprofits.plan(root / "small", customers, budget=1e7, out=root / "list.parquet", force=True)
-    lists = (pl.read_parquet(root / f"list{each}.parquet") for each in ("", f"{min(millions)}m"))
+    lists = (pl.read_parquet(root / f"list{each}.parquet") for each in ("", f"{min(millions):g}m"))
     assert_frame_equal(*(each.drop("date") for each in lists))
 
 
@@ -175,7 +199,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("job", choices=["evaluate", "compare", "plan", "totals"])
-    parser.add_argument("--millions", nargs="+", type=int)
+    parser.add_argument("--millions", nargs="+", type=float, help="compare takes one, of at most 1")
+    parser.add_argument("--models", help="to train, in place of the usual ones")
+    parser.add_argument("--jobs", type=int, default=8, help="for the last comparison")
     parser.add_argument("--earlier", type=Path)
     parser.add_argument("--table", type=Path)
     given = parser.parse_args()
@@ -184,13 +210,15 @@ def main():
     if given.job == "evaluate":
         evaluate(given.folder, given.millions or [10, 100])
     elif given.job == "plan":
-        plan(given.folder, given.millions or [5, 50])
+        plan(given.folder, given.millions or [5, 50], given.models or "logit,lgbm")
     elif given.job == "totals":
         totals(given.folder)
     elif given.table:
         small(given.folder, versions, given.table)
     else:
-        compare(given.folder, versions)
+        (millions,) = given.millions or [1]
+        flags = ["--models", given.models] if given.models else []
+        compare(given.folder, versions, millions, flags, given.jobs)
 
 
 if __name__ == "__main__":

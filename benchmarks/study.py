@@ -73,18 +73,16 @@ def agreements(chosen, family, best):
     return same
 
 
-def speed(table, separate):
-    settings = exact(table, list(FAMILIES))
+def speed(table, families, separate):
+    settings = exact(table, families)
     start = time.process_time()
     chosen = compare(table, **settings, jobs=1).statistics["by_objective"]
     ours = time.process_time() - start
     print(f"compare: {ours:.0f} CPU seconds", flush=True)
 
     train = table[next(settings["holdout"].split(table))[0]]
-    X, y = (
-        pd.DataFrame(train.drop("Churn").to_dict(as_series=False)),
-        train["Churn"].to_numpy().astype(int),
-    )
+    X = pd.DataFrame(train.drop("Churn").to_dict(as_series=False))
+    y = train["Churn"].to_numpy().astype(int)
     profit = settings["economics"].fit(X, y).scorer(threshold=0.5)
     scorers = dict(
         zip(OBJECTIVES, ["roc_auc", "accuracy", "f1", empc_score.scorer(), profit], strict=True)
@@ -95,14 +93,14 @@ def speed(table, separate):
     for title, search in peers.items():
         start = time.process_time()
         best = {
-            family: search(estimator, grid, scorers, settings["folds"], X, y)
-            for family, (estimator, grid) in FAMILIES.items()
+            family: search(*FAMILIES[family], scorers, settings["folds"], X, y)
+            for family in families
         }
         theirs = time.process_time() - start
-        same = sum(agreements(chosen, family, best[family]) for family in FAMILIES)
+        same = sum(agreements(chosen, family, best[family]) for family in families)
         print(
             f"{title}: {theirs:.0f} CPU seconds. compare is {theirs / ours:.1f} times faster, with "
-            f"the same parameters in {same} of {len(FAMILIES) * len(scorers)} choices.",
+            f"the same parameters in {same} of {len(families) * len(scorers)} choices.",
             flush=True,
         )
 
@@ -116,10 +114,10 @@ def peak_megabytes(table, candidates):
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def memory(table):
+def memory(table, most_candidates):
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
-        counts = [10, 200]
+        counts = [10, most_candidates]
         for count, peak in zip(counts, pool.map(peak_megabytes, [table] * 2, counts), strict=True):
             print(f"Peak memory with {count} candidates: {peak:.0f} MB", flush=True)
 
@@ -127,14 +125,19 @@ def memory(table):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="IBM's or Maven's telecom table")
-    parser.add_argument("rows", nargs="?", type=int, help="time a sample of this many rows")
+    parser.add_argument("rows", nargs="?", type=int, help="time a sample of at most this many rows")
     parser.add_argument(
         "--separate", action="store_true", help="also time one search for each objective"
     )
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--candidates", type=int, default=200, help="for the peak memory")
     given = parser.parse_args()
     _, whole = prepared(given.file)
-    memory(whole)
-    speed(whole if given.rows is None else whole.sample(given.rows, seed=0), given.separate)
+    memory(whole, given.candidates)
+    table = whole
+    if given.rows is not None and given.rows < len(whole):
+        table = whole.sample(given.rows, seed=0)
+    speed(table, given.families, given.separate)
 
 
 if __name__ == "__main__":

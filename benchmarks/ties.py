@@ -1,5 +1,7 @@
 """How often equally good models are told apart: python benchmarks/ties.py"""
 
+import argparse
+
 import numpy as np
 from scipy import special
 
@@ -30,5 +32,9 @@ def false_alarms(trials, size, models):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    trials = parser.parse_args().trials
     for count in (2, 6):
-        print(f"{count} models: {false_alarms(1000, 2000, count):.1%} of 1,000 trials", flush=True)
+        share = false_alarms(trials, 2000, count)
+        print(f"{count} models: {share:.1%} of {trials:,} trials", flush=True)
