@@ -155,6 +155,15 @@ def test_the_benchmarks_of_the_manual_have_the_flags_that_it_gives_them():
             assert re.search(f'"(--)?{flag.removeprefix("--")}"', source), (script, flag)
 
 
+def test_each_benchmark_of_the_manual_has_a_small_size():
+    for words in everything.commands():
+        source = (ROOT / words[0]).read_text(encoding="utf-8")
+        for flag in FLAG.findall(" ".join(everything.quick_arguments(words))):
+            assert re.search(f'"(--)?{flag.removeprefix("--")}"', source), (words[0], flag)
+    with pytest.raises(SystemExit, match="has no small size"):
+        everything.quick_arguments(["benchmarks/unheard_of.py"])
+
+
 def is_importable(module, name):
     try:
         return hasattr(import_module(module), name) or find_spec(f"{module}.{name}") is not None
