@@ -103,6 +103,7 @@ def update(folder, retrain_every):
 
 def single(name, *arguments):
     def run(folder):
+        shutil.rmtree(folder / "run", ignore_errors=True)  # whose saved fits would be used again
         return command(name, *arguments, "--as-of", TODAY, "--force", folder=folder)
 
     return run
@@ -112,6 +113,7 @@ JOBS = {
     "update": lambda folder: update(folder, retrain_every=6),
     "retrain": lambda folder: update(folder, retrain_every=1),
     "overview": single("overview", EXPORT[0], "--out", "overview.html"),
+    "compare": single("compare", *EXPORT, *TERMS, "--out", "run"),
     "prepare": single("prepare", *EXPORT, "--out", "table.parquet"),
     "plan": single(
         "plan", "first-month/runs/1", *EXPORT, *LIMITS, "--out", "list.csv", "--accept-changes"
@@ -126,14 +128,16 @@ def main():
     parser.add_argument("--events", type=int, default=50)
     parser.add_argument("--only", nargs="*", choices=JOBS, default=JOBS)
     given = parser.parse_args()
-    print("| Customers | Job | Seconds | Times the query's | GB |\n|---|---|---|---|---|")
+    print("| Customers | Job | Seconds | Times the query's | CPU seconds | GB |")
+    print("|---|---|---|---|---|---|")
     for customers in given.customers:
         folder = given.folder / f"history-{customers}-{given.events}"
         prepare(folder, customers, given.events)
         query = min((measure("-c", QUERY, folder=folder) for _ in range(2)), key=_seconds)
         for name in ["query", *given.only]:
             job = query if name == "query" else JOBS[name](folder)
-            figures = f"{job.seconds:.1f} | {job.seconds / query.seconds:.1f} | {job.gigabytes:.2f}"
+            figures = f"{job.seconds:.1f} | {job.seconds / query.seconds:.1f}"
+            figures += f" | {job.cpu_seconds:.1f} | {job.gigabytes:.2f}"
             print(f"| {customers:,} | {name} | {figures} |", flush=True)
 
 
