@@ -6,7 +6,7 @@ import pytest
 
 from eprofits.data.history._columns import DURATION, EVENT, MONTH, TENURE
 from eprofits.models import HazardClassifier
-from eprofits.risk._kept_customers import kept_survival_ratios
+from eprofits.risk._kept_customers import KeptCustomers
 
 MONTHS = 30
 
@@ -14,7 +14,7 @@ MONTHS = 30
 def learn(hazards, shown_from=np.inf):
     """Each customer keeps one of these hazards, which their records show from a tenure on.
 
-    Return the ratios that are learnt, and the true hazard of each row.
+    Return what is learnt, as a function of the tenure and the months that follow.
     """
     rng = np.random.default_rng(0)
     hazard = rng.choice(hazards, 6000)
@@ -33,32 +33,40 @@ def learn(hazards, shown_from=np.inf):
     )
     model = HazardClassifier(tenure=TENURE, max_rows=40_000, random_state=0)
     model.fit(rows[TENURE, "shown"], rows[EVENT], duration=rows[DURATION], groups=rows["id"])
-    return np.array(kept_survival_ratios(rows, model)), rows["hazard"].to_numpy()
+    kept = KeptCustomers.fit(rows, model)
+    return lambda tenure, months: kept.survival_ratios(np.array([tenure]), np.array([months]))[0, 0]
 
 
-def true_ratio(hazards, months):
+def true_ratio(hazards, tenure, months):
     """The survival of those who would leave within 3 months, over that of those who stay."""
-    staying = 1 - hazards
-    of_kept = np.average(staying**months, weights=1 - staying**3)
-    return of_kept / np.average(staying**months, weights=staying**3)
+    staying = 1 - np.array(hazards)
+    still_there = staying**tenure
+    of_kept = np.average(staying**months, weights=still_there * (1 - staying**3))
+    return of_kept / np.average(staying**months, weights=still_there * staying**3)
 
 
 @pytest.mark.parametrize(("hazards", "shown_from"), [([0.04], np.inf), ([0.02, 0.1], 0)])
 def test_where_the_records_show_all_there_is_a_kept_customer_is_like_one_who_stayed(
     hazards, shown_from
 ):
-    ratios, _ = learn(hazards, shown_from)
-    assert ratios[:25] == pytest.approx(1, abs=0.06)
+    ratio = learn(hazards, shown_from)
+    assert [ratio(0, 12), ratio(6, 24), ratio(20, 12)] == pytest.approx([1, 1, 1], abs=0.06)
 
 
 def test_a_difference_that_never_shows_is_found_from_the_fall_with_tenure():
-    ratios, hazards = learn([0.02, 0.1])
-    for months in (12, 24):
-        # Half of the fall counts, and the whole is the end of the interval.
-        assert ratios[months] ** 2 == pytest.approx(true_ratio(hazards, months), abs=0.1)
+    ratio = learn([0.02, 0.1])
+    for tenure, months in [(0, 12), (0, 24), (12, 12)]:
+        truth = true_ratio([0.02, 0.1], tenure, months)
+        assert ratio(tenure, months) == pytest.approx(truth, abs=0.12)
+
+
+def test_those_who_leave_at_once_say_nothing_of_long_standing_customers():
+    ratio = learn([0.03, 0.5])
+    assert ratio(0, 12) < 0.5
+    assert ratio(15, 12) > 0.85
 
 
 def test_a_difference_that_shows_later_is_found_from_the_revised_forecasts():
-    ratios, hazards = learn([0.02, 0.1], shown_from=3)
+    ratio = learn([0.02, 0.1], shown_from=3)
     # Only the rows of a customer's first months hide anything, so the average lies between.
-    assert true_ratio(hazards, 12) < ratios[12] < 0.95
+    assert true_ratio([0.02, 0.1], 0, 12) < ratio(20, 12) < 0.95

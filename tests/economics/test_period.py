@@ -114,7 +114,8 @@ def test_own_curves_give_the_stake_and_are_remembered():
         calls.append(months)
         return frame["kept"].to_numpy()[:, None] ** np.arange(months + 1)
 
-    own.kept = [1.0]
+    own.kept_ratios = lambda frame, months: 1.0
+    own.kept_leave_sooner = False
     fitted = with_context(economics(Horizon(3, 3), retention_rate="arr"), survival=own)
     pricing = unit_economics(fitted.fit(rows, rows["left"]))
     value = pricing.value

@@ -24,6 +24,13 @@ class HalvingSurvival:
     follow_up = 7
     kept = (1.0,)
 
+    @property
+    def kept_leave_sooner(self):
+        return min(self.kept) < 1
+
+    def kept_ratios(self, frame, months):
+        return np.interp(months, range(len(self.kept)), self.kept)
+
     def __call__(self, frame, months):
         return np.tile(0.5 ** np.arange(months + 1), (len(frame), 1))
 
@@ -145,5 +152,5 @@ def test_a_kept_customer_who_leaves_sooner_is_worth_less_and_that_is_in_doubt():
     months = 1 + 0.5 * 0.8 + 0.25 * 0.6 + 0.125 * 0.6
     assert value.lifetime(CUSTOMERS) == pytest.approx([months] * 3)
     assert 1.96 * value.error(CUSTOMERS, np.ones(3)) == pytest.approx(np.log(1.875 / months))
-    assert "a year later is put 40% lower" in " ".join(value.assumptions(None))
+    assert "less loyal" in " ".join(value.assumptions(None))
     assert own_curve_value(lifetime_months=5).error(CUSTOMERS, np.ones(3)) == 0

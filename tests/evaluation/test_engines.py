@@ -191,7 +191,7 @@ def test_only_aggregates_leave_the_engine(monkeypatch):
         relation = connection.from_arrow(table.to_arrow())
         evaluate(relation, score="score").to_html()
         assert 0 < max(sizes) < len(table) / 50
-        eprofits.check(relation)  # which does collect, so the watch would have seen it
+        Source(relation).raw()  # which does collect, so the watch would have seen it
         assert max(sizes) == len(table)
 
 

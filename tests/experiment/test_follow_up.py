@@ -1,6 +1,7 @@
 """Both groups after the horizon: the money that they paid, and offers that only postpone."""
 
 import datetime
+import math
 from dataclasses import replace
 
 import polars as pl
@@ -12,6 +13,8 @@ from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.data._calendar import day_of
 from eprofits.data._spells import Spells
 from eprofits.data.infer._departures import propose_departure_schema
+from eprofits.experiment._campaign_effect import estimate_effect
+from eprofits.experiment._experiment import CampaignFacts, Experiment
 from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger
@@ -43,7 +46,7 @@ def export(kept_until=None):
     )
 
 
-def recorded(path, margin, **forecast):
+def recorded(path, margin):
     """A ledger with the list, whose run read such an export."""
     schema = propose_departure_schema(Source(export()).raw(), HistorySettings(id="id"))
     roles = schema.roles | {"revenue": "monthly_revenue"}
@@ -59,7 +62,7 @@ def recorded(path, margin, **forecast):
             run="run",
             id_column="id",
             settings={"offers": [], "economics": {}},
-            forecast=sizes | forecast,
+            forecast=sizes,
             origin={"folder": None, "recipe": recipe, "margin": margin},
         )
         with ledger.recording(campaign, rows, rows.select("clv")):
@@ -165,16 +168,22 @@ def test_an_offer_that_only_postpones_is_worth_less_in_every_command(tmp_path):
     assert LedgerEvidence(Ledger.read(database), None).lasting_share(offer).estimate == lasting
 
 
-def test_the_interval_allows_for_the_doubt_about_the_lists_values(tmp_path):
-    recorded(tmp_path / "sure.db", margin=0.5)
-    recorded(tmp_path / "unsure.db", margin=0.5, value_error=0.1)
-    sure, unsure = (
-        audit(export(), ledger=tmp_path / name, as_of=TODAY).to_dict()["incremental_profit"]
-        for name in ("sure.db", "unsure.db")
-    )
-    assert unsure["estimate"] == sure["estimate"]
-    off_by = 1.96 * 0.1 * 200 * 100  # for 200 kept customers, who are each worth 100
-    for end in ("low", "high"):
-        by_chance = sure[end] - sure["estimate"]
-        expected = (by_chance**2 + off_by**2) ** 0.5
-        assert abs(unsure[end] - unsure["estimate"]) == pytest.approx(expected, rel=0.02)
+def test_the_total_of_several_campaigns_allows_for_the_doubt_about_the_lists_values():
+    def profit(campaigns, value_error):
+        churned = export()["end_date"].dt.month().eq_missing(1)
+        rows = migrate(LISTED).rows.with_columns(churned=churned, propensity=0.5)
+        numbered = [
+            rows.with_columns(campaign=number, customer=pl.format(f"{number}-{{}}", "id"))
+            for number in campaigns
+        ]
+        facts = CampaignFacts("id", dates=[], reading="", value_error=value_error)
+        experiment = Experiment.from_rows(pl.concat(numbered), dict.fromkeys(campaigns, facts))
+        return estimate_effect(experiment).incremental_profit
+
+    assert profit([1], value_error=0.1) == profit([1], value_error=0)
+    sure = profit([1, 2], value_error=0)
+    unsure = profit([1, 2], value_error=0.1)
+    assert unsure.estimate == sure.estimate
+    off_by = 1.96 * 0.1 * 400 * 100  # for 400 kept customers, who are each worth 100
+    expected = math.hypot(sure.high - sure.estimate, off_by)
+    assert unsure.high - unsure.estimate == pytest.approx(expected, rel=0.02)

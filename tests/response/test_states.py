@@ -8,25 +8,27 @@ import pytest
 
 from eprofits.campaign._evidence import _share_over
 from eprofits.data._calendar import day_of
+from eprofits.data._ids import ID
 from eprofits.data.billing._periods import STATE as STATE_TYPE
 from eprofits.data.history._columns import DECISION, STATE
+from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.response._belief import RateBelief
-from eprofits.response._learnt import LearntOffers
-from eprofits.response._offer_response import Followed
+from eprofits.response._learnt import LearntOffers, _predict_rates
+from eprofits.response._offer_response import Followed, LastingShare
 
 STATES = ["paying", "notice", "past_due"]
 RISKS = np.array([0.15, 1.0, 0.3])
 
 
-def learn(size, shares, kept, true_risks=RISKS):
+def learn(size, shares, kept, true_risks=RISKS, seed=0, months_ago=0.0):
     """One offer, which keeps these shares of the leavers in each state."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     state = rng.choice(3, size, p=shares)
     control = rng.random(size) < 0.3
     chance = true_risks[state] * (1 - np.array(kept)[state] * ~control)
     rows = pl.DataFrame(
         {"control": control, "churn_probability": RISKS[state], "left": rng.random(size) < chance}
-    ).with_columns(arm=0, campaign=1, share=1.0, months_ago=0.0, is_controlled=True)
+    ).with_columns(arm=0, campaign=1, share=1.0, months_ago=months_ago, is_controlled=True)
     inputs = pl.Series(STATE, STATES, STATE_TYPE).gather(state).to_frame()
     return LearntOffers.fit(Followed(rows, inputs), [RateBelief(0.1)], usable=[STATE])
 
@@ -60,3 +62,14 @@ def test_a_notice_that_has_yet_to_run_out_is_not_taken_for_a_success():
     day = day_of(start)
     shares = _share_over(inputs, listed, first_day=day, until=day + 45, last_day=day + 90)
     assert shares.to_list() == [0.5, 1, 0, 1]
+
+
+@pytest.mark.parametrize("months_ago", [1, 4, 14, 40])
+@pytest.mark.parametrize("kept", [-0.5, -3])
+def test_an_offer_that_harmed_is_not_hoped_to_pay_however_long_it_has_lain_unused(kept, months_ago):
+    for seed in range(5):
+        learnt = learn(6000, [1, 0, 0], [kept, 0, 0], seed=seed, months_ago=months_ago)
+        means, spreads = ({0: np.empty(1)} for _ in range(2))
+        customer = PartitionedFrame.from_batches([pl.DataFrame({ID: ["a"]})])
+        _predict_rates(learnt, customer, RISKS[:1], {0: LastingShare()}, means, spreads)
+        assert 1.5 * kept < means[0] + spreads[0] < 0.1

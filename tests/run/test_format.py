@@ -48,6 +48,7 @@ KEYS = {
         "model versions provenance uniform_columns unstated_terms joined"
     ),
     "StoredSeasons": "first past noise",
+    "StoredKept": "revealed log_hazards",
     "StoredCurves": "model features seasons absorbed terms states kept",
     "StoredTermEffects": "factors all_bind binding_column binding_levels",
     "StoredStateRisk": "hazards cases is_in_usual_risk",

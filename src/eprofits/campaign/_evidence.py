@@ -1,5 +1,6 @@
 """What a ledger's campaigns show of their offers, including those that are still running."""
 
+import datetime
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,7 @@ from eprofits.response._belief import AuditedRate
 from eprofits.response._offer_response import OTHER_OFFER, Followed, LastingShare
 
 _LEAST_DAYS = 7  # of a running campaign, before which its offers may not even have been sent
+_LONGEST_PAUSE = 6  # months that count, since nobody tires of an offer that is not made
 _MOST_UNKNOWN = 0.1  # the customers with no outcome, as a share of those who left
 
 
@@ -33,6 +35,7 @@ _MOST_UNKNOWN = 0.1  # the customers with no outcome, as a share of those who le
 class LedgerEvidence:
     ledger: Ledger
     spells: Spells | None  # of today's export, if it has dates
+    day: datetime.date | None = None  # of the coming campaign
 
     @property
     def offers(self) -> list[OfferTerms]:
@@ -76,12 +79,22 @@ class LedgerEvidence:
                 for place, offer in enumerate(offers)
                 if _gave_the_same(campaign, offer)
             }
-            months_ago = 1 + (campaigns[-1].date - campaign.date).days / DAYS_PER_MONTH
+            months_ago = (
+                self._months_to_come + (campaigns[-1].date - campaign.date).days / DAYS_PER_MONTH
+            )
             arm = pl.col("offer").replace_strict(places, default=OTHER_OFFER, return_dtype=pl.Int64)
             rows.append(outcomes.with_columns(arm=arm, months_ago=months_ago))
             known = self.ledger.inputs(campaign)
             inputs.append(known[outcomes["place"]] if known.width else pl.DataFrame())
         return Followed.concat(rows, inputs)
+
+    @cached_property
+    def _months_to_come(self) -> float:
+        """From the latest campaign to the coming one."""
+        if self.day is None:
+            return 1.0
+        latest = [past for past in self.ledger.campaigns if past.size][-1]
+        return min(max((self.day - latest.date).days / DAYS_PER_MONTH, 0), _LONGEST_PAUSE)
 
     @cached_property
     def _outcomes(self) -> dict[int, pl.DataFrame | None]:

@@ -120,7 +120,7 @@ class PlanSummary(Record):
     """[money] The two ends of the expected profit's interval."""
     value_error: float
     """[share] The standard error of the listed lifetime values, from what is assumed of customers
-    once they are kept. An audit of the ledger allows for it too."""
+    once they are kept. An audit of several campaigns allows for it too."""
     profit_if_risk_lasts: float | None
     """[money] For a labelled table valued by its revenue, the list's profit if each customer keeps
     their present risk."""
@@ -200,7 +200,7 @@ def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistor
     eligibility = _find_eligible(forecast, settings, history)
     response = request.run.response
     if history.ledger is not None:
-        evidence = LedgerEvidence(history.ledger, forecast.customers.spells)
+        evidence = LedgerEvidence(history.ledger, forecast.customers.spells, forecast.day)
         response = response.updated(evidence, settings.measured_rates)
     effects = response.predict(
         forecast.customers.rows, forecast.risk, request.offers, request.pricing.terms

@@ -266,7 +266,7 @@ class OwnCurveValue(_SummedValue):
             return np.asarray(column(X, self._precomputed_column), np.float64)
         months = self._months_needed
         parts = [
-            self._sum(self.survival(X[rows], months) * self._kept_ratios)
+            self._sum(self.survival(X[rows], months) * self._kept_ratios(X[rows]))
             for rows in blocks(len(X), months)
         ]
         return np.concatenate(parts)
@@ -278,7 +278,7 @@ class OwnCurveValue(_SummedValue):
         if not weights.any():
             return 0.0
         survival = self.survival(X[rows], self._months_needed)
-        of_kept = self._sum(survival * self._kept_ratios).clip(1e-12)
+        of_kept = self._sum(survival * self._kept_ratios(X[rows])).clip(1e-12)
         if_like_stayers = np.average(self._sum(survival).clip(1e-12) / of_kept, weights=weights)
         return 2 * math.log(if_like_stayers) / _ERRORS_IN_RANGE
 
@@ -314,23 +314,18 @@ class OwnCurveValue(_SummedValue):
         source = f"The chance of still being a customer comes from {_OWN_CURVE}."
         return [*self._sum_in_words(), source]
 
-    @property
-    def _kept_ratios(self) -> Floats:
-        """For each month from now."""
-        kept = self.survival.kept
-        after_horizon = np.arange(self._months_needed + 1) - (self.valuation.horizon.months or 0)
-        return np.asarray(np.interp(after_horizon, np.arange(len(kept)), kept))
+    def _kept_ratios(self, X: Any) -> Floats:
+        """Customer by month from now."""
+        after_horizon = np.arange(self._months_needed + 1.0) - (self.valuation.horizon.months or 0)
+        return self.survival.kept_ratios(X, after_horizon)
 
     @property
     def _kept_in_words(self) -> str:
-        kept = self.survival.kept
-        shortfall = round(1 - kept[min(12, len(kept) - 1)], 2)
-        if not shortfall:
+        if not self.survival.kept_leave_sooner:
             return super()._kept_in_words
         return (
-            "The history suggests that a customer who has to be kept is less loyal than similar "
-            f"ones who stay, so their chance of being there a year later is put {shortfall:.0%} "
-            "lower."
+            "A customer who has to be kept is assumed to be less loyal than similar ones who stay "
+            "anyway, as far as the history suggests that."
         )
 
     @property

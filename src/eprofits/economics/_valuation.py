@@ -1,6 +1,5 @@
 """What customers are valued from: the columns, the settings and the retention that was learnt."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
@@ -36,10 +35,13 @@ class SurvivalFunction(Protocol):
         """The most months for which it saw any customer followed."""
 
     @property
-    def kept(self) -> Sequence[float]:
-        """The survival of a customer who had to be kept, over that of a like one who stayed.
+    def kept_leave_sooner(self) -> bool:
+        """Whether any of the ``kept_ratios`` is below 1."""
 
-        It has a ratio for 0, 1, ... months after the horizon, and the last holds from then on.
+    def kept_ratios(self, frame: Any, months: Floats) -> Floats:
+        """Each row's survival if they had to be kept, over that if they stayed anyway.
+
+        It has a column for each of these months, which are counted from the end of the horizon.
         """
 
     def __call__(self, frame: Any, months: int) -> Floats:

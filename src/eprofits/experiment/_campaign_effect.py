@@ -240,9 +240,11 @@ class _Outcomes:
             )
             profit = profit.plus(lasting.times(self.churn.total(of_value)))
             weights += lasting.estimate * of_value
-        # The values of all campaigns rest on the same assumption, so their errors add up.
-        off_by = Z * abs(self.churn.total(weights * self.value_errors))
-        profit = profit.plus(Estimate(0.0, low=-off_by, high=off_by))
+        # One campaign is measured in its list's own values, with or without a ledger. Over many,
+        # chance evens out, and an error in the values does not.
+        if self.rows["campaign"].filter(chosen).n_unique() > 1:
+            off_by = Z * abs(self.churn.total(weights * self.value_errors))
+            profit = profit.plus(Estimate(0.0, low=-off_by, high=off_by))
         # A contacted customer who leaves does not take the offer, so that much less is lost.
         incentive = (self.rows["cost"] - self.rows["contact_cost"]).to_numpy()
         weights += incentive * (chosen & ~self.churn.control)

@@ -11,6 +11,7 @@ import polars as pl
 
 from eprofits._cached import caching, command_cache
 from eprofits._threads import map_ahead
+from eprofits.io._distinct_values import MISSING
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import SpillDirectory, concat_relaxed
 from eprofits.io._paths import is_path
@@ -155,11 +156,22 @@ def _write(
     batches = [batch.cleaned_for_good() for batch in batches]
     frames = [batch.frame.with_columns(batch.places.numbers.alias(_PLACE)) for batch in batches]
     rows = concat_relaxed(frames)
-    # As text, since an engine may give one batch's ids another type than the next one's.
-    rows = rows.with_columns((pl.col(key).cast(pl.String).hash() % _PARTS).alias(_PART))
+    rows = rows.with_columns(_part_of(pl.col(key)).alias(_PART))
     for (number,), part in rows.partition_by(_PART, as_dict=True, include_key=False).items():
         files.add(part, int(number))
         filled[int(number)] |= {column.name for column in part if column.count()}
     warnings = tuple(warning for batch in batches for warning in batch.warnings)
     first = batches[0]
     return replace(first, frame=pl.DataFrame(), places=Places(first.places.noun), warnings=warnings)
+
+
+def _part_of(key: pl.Expr) -> pl.Expr:
+    """Keys that will be equal once they are typed, as 7 and 7.0 are, must share a part."""
+    text = key.cast(pl.String)  # an engine may give one batch's keys another type than the next's
+    number = text.cast(pl.Float64, strict=False)
+    # Rows without a key are spread evenly, so that no part seems to lack more than the whole does.
+    is_missing = text.str.contains(MISSING).fill_null(True)
+    hashed = (
+        pl.when(is_missing).then(pl.col(_PLACE).hash()).when(number.is_null()).then(text.hash())
+    )
+    return hashed.otherwise(number.hash()) % _PARTS

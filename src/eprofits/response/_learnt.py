@@ -286,7 +286,7 @@ def _predict_rates(
     means: dict[int, Floats],
     spreads: dict[int, Floats],
 ) -> None:
-    """Fill in the mean and the standard deviation of each customer's rate under each offer."""
+    """Fill in the mean of each customer's rate under each offer, and its spread above that."""
     # The id keeps a frame's length where there are no traits.
     columns = [ID, *(name for name in learnt.traits.columns if name != _RISK)]
     for frame, span in rows.map_batches(lambda frame, span: (frame, span), columns):
@@ -294,5 +294,8 @@ def _predict_rates(
             traits = learnt.read_traits(frame[block], risk[span][block])
             for place, share in lasting.items():
                 rates = _lasting(learnt.posterior.rates(place, traits), share.estimate)
-                means[place][span][block] = rates.mean(axis=1)
-                spreads[place][span][block] = rates.std(axis=1)
+                mean = rates.mean(axis=1)
+                means[place][span][block] = mean
+                # That an offer might do great harm is no reason to try it.
+                above = (rates - mean[:, None]).clip(0)
+                spreads[place][span][block] = np.sqrt(2 * np.square(above).mean(axis=1))

@@ -62,7 +62,7 @@ class Followed:
 
     # The ledger's assignments. The "arm" is the offer's place among today's. "left" covers that
     # "share" of the horizon which is over, and "is_controlled" marks a part of a list that has a
-    # control group. "months_ago" counts back from the coming campaign, a month after the latest.
+    # control group. "months_ago" counts back from the coming campaign.
     rows: pl.DataFrame
     inputs: pl.DataFrame  # what their runs knew of them
 

@@ -47,6 +47,7 @@ _TRAITS_THAT_MATTER = 2.0  # for each offer, as the prior expects
 _DRAWS = 200
 _WARM_UP = 40
 _NEWTON_STEPS = 30
+_MOST_HARM = 10  # times the risk, beyond which one draw would decide a mean
 _HIGHEST_RISK = 0.7  # for which the variance of leaving is allowed for
 
 
@@ -75,7 +76,7 @@ class Posterior:
         draws = self.effects[offer]
         log_ratios = draws[:, 0] + traits @ draws[:, 1:].T
         log_ratios *= self.strengths[offer].T[place_in_course(months_ago)]
-        return np.asarray(-np.expm1(log_ratios))
+        return np.asarray(-np.expm1(log_ratios.clip(None, math.log(_MOST_HARM))))
 
 
 class _Likelihood(NamedTuple):

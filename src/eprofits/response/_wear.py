@@ -19,6 +19,8 @@ _STEP = 0.04  # the standard deviation of a month's change in the logarithm of t
 _JUMPS = 0.015  # the chance of a sudden change in a month, as when a rival matches the offer
 _FALL = 1.0  # the mean fall in that logarithm, in a jump
 _FALL_SPREAD = 1.5
+_MOST_RISE = 2  # times, in a jump
+_STRONGEST = 5  # times the average
 _COURSES = 4000
 
 
@@ -39,7 +41,7 @@ def draw_strengths(precision: Floats, pull: Floats, draws: int, rng: np.random.G
     courses /= np.average(courses, axis=1, weights=evidence)[:, None]
     changes = courses - 1
     log_likelihood = changes @ pull - ((changes @ precision) * changes).sum(axis=1) / 2
-    return np.asarray(rng.choice(courses, draws, p=softmax(log_likelihood)))
+    return np.asarray(rng.choice(courses, draws, p=softmax(log_likelihood)).clip(None, _STRONGEST))
 
 
 def _prior_courses(rng: np.random.Generator) -> Floats:
@@ -47,5 +49,5 @@ def _prior_courses(rng: np.random.Generator) -> Floats:
     wears_out = rng.random((_COURSES, 1)) < _WEARS_OUT
     falls = rng.normal(wears_out * np.log(2) / half_life, _STEP, (_COURSES, MONTHS))
     jumps = rng.random(falls.shape) < _JUMPS
-    falls[jumps] += rng.normal(_FALL, _FALL_SPREAD, jumps.sum())
+    falls[jumps] += rng.normal(_FALL, _FALL_SPREAD, jumps.sum()).clip(-np.log(_MOST_RISE))
     return np.asarray(np.exp(falls.cumsum(axis=1)))

@@ -7,11 +7,16 @@ are the weaker ones. A history shows that in two ways:
   was revised in that time, and their later survival is set beside the unweighted one.
 - What is never revealed makes the hazard fall with tenure, as the weak leave first (Fader and
   Hardie, 2007). If that were the whole cause of the fall, a kept customer's survival would be lower
-  by just its ratio. Customers may also really settle in, which no history can tell from it, so half
-  of the fall counts.
+  by just the fall that is still ahead of them. Customers may also really settle in, which no
+  history can tell from it. Where the records reveal nothing, the whole fall counts, as Fader and
+  others (2018) found in several businesses. The more they reveal, the less of it does.
 
 Where neither is found, a kept customer is like one who stayed.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -22,23 +27,46 @@ from eprofits.models import HazardClassifier
 
 _REVEALING_MONTHS = 3
 _MOST_REVISION = 10  # times the risk, or as many times less
-_SORTING_SHARE = 0.5  # of the fall in the log hazard with tenure
-_LATER_TENURES = np.array([0, 12, 24, 36])  # months more, which leave the anniversary as it is
+_LEAST_SORTING = 0.5  # the share of the fall in the log hazard that counts, where much is revealed
+_MUCH_REVEALED = 0.9  # as the lowest of the revealed ratios
+# In months. None is followed by an anniversary. Runs store a hazard for each, so they are fixed.
+_TENURES = np.array([0, 1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 72, 120])
 _ENOUGH_AT_RISK = 200  # rows, for a month's departures to count
 _MOST_PAIRS = 30_000
-_MOST_AGED = 5_000  # rows
+_MOST_AGED = 2_000  # rows
 
 
-def kept_survival_ratios(rows: pl.DataFrame, model: HazardClassifier) -> list[float]:
-    """After 0, 1, ... months, a kept customer's chance of being there over that of one who stayed.
+@dataclass(frozen=True)
+class KeptCustomers:
+    """By default, a kept customer is like one who stayed."""
 
-    ``rows`` are those that the model learnt from, with the id first.
-    """
-    months = np.arange(_LATER_TENURES[-1] + 1)
-    revealed = _revealed_ratios(rows, model)
-    revealed = revealed[months.clip(None, len(revealed) - 1)]
-    hidden = np.interp(months, _LATER_TENURES, _fall_with_tenure(rows, model)) ** _SORTING_SHARE
-    return [float(ratio) for ratio in (revealed.clip(None, 1) * hidden.clip(None, 1)).round(4)]
+    revealed: Sequence[float] = (1.0,)  # the first ratio, after 0, 1, ... months
+    log_hazards: Sequence[float] = (0.0,)  # of the same customers, at the first of ``_TENURES``
+
+    @classmethod
+    def fit(cls, rows: pl.DataFrame, model: HazardClassifier) -> Self:
+        """``rows`` are those that the model learnt from, with the id first."""
+        revealed = _revealed_ratios(rows, model).clip(None, 1)
+        log_hazards = _log_hazards_by_tenure(rows, model)
+        return cls(revealed.round(4).tolist(), log_hazards.round(4).tolist())
+
+    @property
+    def differ(self) -> bool:
+        return min(self.revealed) < 1 or bool(np.diff(self.log_hazards).min(initial=0) < 0)
+
+    def survival_ratios(self, tenure: Floats, months: Floats) -> Floats:
+        """Customer by month: a kept one's chance of being there, over that of one who stayed.
+
+        The ``months`` are counted from the end of the horizon.
+        """
+        tenures, places = np.unique(np.nan_to_num(tenure, nan=np.inf), return_inverse=True)
+        knots = _TENURES[: len(self.log_hazards)]
+        now = np.interp(tenures[:, None], knots, self.log_hazards)
+        later = np.interp(tenures[:, None] + months.clip(0), knots, self.log_hazards)
+        sorting = np.interp(min(self.revealed), [_MUCH_REVEALED, 1], [_LEAST_SORTING, 1])
+        hidden = np.exp(sorting * (later - now).clip(None, 0))
+        revealed = np.interp(months, np.arange(len(self.revealed)), self.revealed)
+        return np.asarray((revealed * hidden)[places])
 
 
 def _revealed_ratios(rows: pl.DataFrame, model: HazardClassifier) -> Floats:
@@ -69,9 +97,10 @@ def _kaplan_meier(duration: Indices, left: Bools, weights: Floats) -> Floats:
     return np.cumprod(1 - leavers[:months] / at_risk[:months])
 
 
-def _fall_with_tenure(rows: pl.DataFrame, model: HazardClassifier) -> Floats:
-    """The hazard of the same customers at each of the later tenures, over that at their own."""
+def _log_hazards_by_tenure(rows: pl.DataFrame, model: HazardClassifier) -> Floats:
+    """The hazard that the same customers would have at each tenure that the history reaches."""
     sample = rows[some_rows(len(rows), _MOST_AGED)]
-    aged = pl.concat(sample.with_columns(pl.col(TENURE) + int(more)) for more in _LATER_TENURES)
-    totals = model.predict_hazard(aged, 1).reshape(len(_LATER_TENURES), -1).sum(axis=1)
-    return np.asarray(totals / totals[0])
+    longest = np.nan_to_num(rows[TENURE].cast(pl.Float64).to_numpy()).max()
+    tenures = _TENURES[: _TENURES.searchsorted(longest, "right")]
+    aged = pl.concat(sample.with_columns(pl.lit(int(months)).alias(TENURE)) for months in tenures)
+    return np.asarray(np.log(model.predict_hazard(aged, 1).reshape(len(tenures), -1).mean(axis=1)))

@@ -1,6 +1,6 @@
 """Each customer's own survival curve: a hazard model, moved by the calendar and their standing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ from eprofits.data.history._standing import MARKED_STATES, Standing
 from eprofits.diagnostics import InputError
 from eprofits.models import HazardClassifier
 from eprofits.models._calibration import shift_to_total
-from eprofits.risk._kept_customers import kept_survival_ratios
+from eprofits.risk._kept_customers import KeptCustomers
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._states import StateRisk
 from eprofits.risk._terms import TermEffects
@@ -54,7 +54,7 @@ class SurvivalCurves:
     # A run from before these were learnt has neither, and takes no account of anyone's standing.
     terms: TermEffects | None = None
     states: Mapping[State, StateRisk] = field(default_factory=dict)
-    kept: Sequence[float] = (1.0,)  # as ``SurvivalFunction`` has it
+    kept: KeptCustomers = field(default_factory=KeptCustomers)
 
     @classmethod
     def fit(
@@ -113,7 +113,7 @@ class SurvivalCurves:
             seasons=seasons,
             absorbed=_absorbed_effects(seasons, month, duration),
             terms=terms,
-            kept=kept_survival_ratios(numbered, model),
+            kept=KeptCustomers.fit(numbered, model),
         )
 
     def __call__(self, frame: Any, months: int) -> Floats:
@@ -134,6 +134,13 @@ class SurvivalCurves:
         log_survival = np.zeros((len(start), months + 1))
         log_retention.cumsum(axis=1, out=log_survival[:, 1:])
         return np.exp(log_survival, out=log_survival)
+
+    def kept_ratios(self, frame: Any, months: Floats) -> Floats:
+        return self.kept.survival_ratios(np.asarray(column(frame, TENURE), np.float64), months)
+
+    @property
+    def kept_leave_sooner(self) -> bool:
+        return self.kept.differ
 
     def usual_hazard(self, frame: Any, standing: Standing, months: int) -> Floats:
         """Customer by month, but for the calendar and for any marked state."""

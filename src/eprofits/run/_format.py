@@ -21,6 +21,7 @@ from eprofits.models._score_scale import ScoreScale
 from eprofits.response._uplift import EffectErrors, TriedValues, UpliftModel
 from eprofits.risk._ensemble import Member
 from eprofits.risk._history import BacktestErrors, HistoryRisk
+from eprofits.risk._kept_customers import KeptCustomers
 from eprofits.risk._risk_model import RiskModel
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._states import StateRisk
@@ -268,6 +269,11 @@ def _read_state_risk(stored: StoredStateRisk) -> StateRisk:
     )
 
 
+class StoredKept(TypedDict):
+    revealed: list[float]
+    log_hazards: list[float]
+
+
 class StoredCurves(TypedDict):
     model: dict[str, Any]  # the hazard model lists its own keys
     features: list[str]
@@ -275,11 +281,12 @@ class StoredCurves(TypedDict):
     absorbed: list[float]
     terms: NotRequired[StoredTermEffects | None]
     states: NotRequired[dict[str, StoredStateRisk]]
-    kept: NotRequired[list[float]]
+    kept: NotRequired[StoredKept]
 
 
 def _write_curves(curves: SurvivalCurves) -> StoredCurves:
     seasons = curves.seasons
+    kept = curves.kept
     return {
         "model": curves.model._state(),  # noqa: SLF001
         "features": curves.features,
@@ -287,7 +294,7 @@ def _write_curves(curves: SurvivalCurves) -> StoredCurves:
         "absorbed": curves.absorbed,
         "terms": None if curves.terms is None else _write_term_effects(curves.terms),
         "states": {state.value: _write_state_risk(risk) for state, risk in curves.states.items()},
-        "kept": list(curves.kept),
+        "kept": {"revealed": list(kept.revealed), "log_hazards": list(kept.log_hazards)},
     }
 
 
@@ -303,7 +310,7 @@ def read_curves(stored: StoredCurves) -> SurvivalCurves:
         states={
             State(name): _read_state_risk(risk) for name, risk in stored.get("states", {}).items()
         },
-        kept=stored.get("kept", [1.0]),
+        kept=KeptCustomers(**stored["kept"]) if "kept" in stored else KeptCustomers(),
     )
 
 

@@ -146,6 +146,25 @@ def test_a_fault_is_found_in_whichever_part_it_is(business, customer):
             overview(unknown, as_of=business.today)
 
 
+def test_ids_that_are_blank_or_written_in_two_ways_are_read_as_in_the_whole_table(business):
+    number = pl.col("customer_id").str.slice(1).cast(pl.Int64).cast(pl.String)
+    written = pl.when(pl.col("end_date").is_null()).then(number + ".0").otherwise(number)
+    place = pl.int_range(pl.len())
+    written = pl.when(place % 15 > 0).then(written).when(place % 2 == 0).then(pl.lit("N/A"))
+    export = business.subscriptions().with_columns(customer_id=written)
+    whole = overview(export, as_of=business.today)
+    with in_parts() as readings:
+        assert_frame_equal(overview(export, as_of=business.today).customers, whole.customers)
+    assert readings == [3]
+
+
+def test_events_that_go_on_after_the_exports_dates_need_its_day(business):
+    export = business.export()
+    firsts = export["customers"].with_columns(pl.col(pl.Date).dt.month_start())
+    with in_parts(), refused("export-day-unclear"):
+        prepare(firsts, events=export["events"])
+
+
 def outcome(export, as_of):
     try:
         return overview(export, as_of=as_of).customers.rows()

@@ -58,7 +58,13 @@ from eprofits.data.history._parts import LaterPart, PartReader, with_later_parts
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._standing import spread_over_days
-from eprofits.data.history._timeline import KEYS, Timeline, blocks_of_customers, rows_of_customers
+from eprofits.data.history._timeline import (
+    KEYS,
+    WEEKEND,
+    Timeline,
+    blocks_of_customers,
+    rows_of_customers,
+)
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._keyed_parts import KeyedParts, read_in_parts
 from eprofits.io._source import Source
@@ -112,6 +118,8 @@ class SubscriptionSchema(HistorySchema):
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
         if records.timeline is not None:
+            if records.as_of is None:
+                _ask_for_day_if_events_go_on(records.timeline.as_of, _last_event(events))
             return records.timeline
         return Subscriptions.from_periods(self._paid_periods(records, events), self.grace or 0)
 
@@ -148,13 +156,12 @@ class SubscriptionSchema(HistorySchema):
         return self._paid_periods(records, events=[])
 
     def _paid_periods(self, records: Records, events: Sequence[Events]) -> Periods:
-        last_events = [last_usual_day(*daily_counts(table), today()) for table in events]
         reading = Reading(
             source=records.source,
             roles=self.roles,
             billing=self.billing,
             as_of=records.as_of,
-            last_event=max(last_events, default=None),
+            last_event=_last_event(events),
             grace=self.grace,
         )
         return paid_periods(records.frame, reading)
@@ -167,6 +174,21 @@ class SubscriptionSchema(HistorySchema):
                 "column, so all its subscriptions count as running.",
                 "Add the column if any have ended, or former customers may be contacted.",
             )
+
+
+def _last_event(events: Sequence[Events]) -> int | None:
+    return max((last_usual_day(*daily_counts(table), today()) for table in events), default=None)
+
+
+def _ask_for_day_if_events_go_on(assumed: int, last_event: int | None) -> None:
+    """An export in parts is dated before its events are read."""
+    if last_event is not None and last_event > assumed + WEEKEND:
+        diagnostics.ask(
+            "export-day-unclear",
+            f"The export's own dates end on {date_of(assumed)}, but its events go on until "
+            f"{date_of(last_event)}, so it is not clear on which day it was made.",
+            "Give that day in `as_of=`.",
+        )
 
 
 @dataclass(frozen=True)
