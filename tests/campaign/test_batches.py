@@ -20,6 +20,7 @@ from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
 from eprofits.io._lazy_frames import fetch_in_parts, lazy
+from eprofits.io.database import _driver_values
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.risk._ensemble import _FEW_ROWS
 from messages import refused
@@ -95,6 +96,7 @@ def test_a_table_in_a_database_is_fetched_once_and_in_batches(quick, today, tmp_
         marks = ", ".join("?" * today.width)
         database.executemany(f"INSERT INTO customers VALUES ({marks})", today.rows())
     use_batch_sizes(monkeypatch, rows=200, small_parquet_rows=200, database_cells=1000)
+    monkeypatch.setattr(_driver_values, "_FETCHED_AT_ONCE", 50)
     sizes = []
     fetch = SqlSource.batches
 

@@ -19,6 +19,7 @@ from eprofits.data.history import _parts, _timeline
 from eprofits.datasets._reacting_business import VOUCHER, ReactingBusiness
 from eprofits.io import _keyed_parts
 from eprofits.io._source import Source
+from eprofits.io.database import _driver_values
 from messages import codes, refused
 
 OFFER = Offer("voucher", cost=5, contact_cost=1, accept_rate=0.3)
@@ -38,6 +39,7 @@ def in_parts():
     with pytest.MonkeyPatch.context() as patch:
         use_batch_sizes(patch, whole_rows=300, rows=1000, database_cells=2000)
         patch.setattr(_keyed_parts, "_PARTS", 3)
+        patch.setattr(_driver_values, "_FETCHED_AT_ONCE", 100)
         patch.setattr(_timeline, "_BLOCK_ROWS", 700)
         patch.setattr(_parts, "_put_together", counting)
         yield readings
