@@ -13,7 +13,7 @@ from eprofits import Offer, compare, evaluate, plan
 from eprofits._money import Money
 from eprofits.data.billing._billing import Billing
 from eprofits.data.events._features import EventSchema
-from eprofits.data.history._subscriptions import SubscriptionSchema
+from eprofits.data.history._subscription_schema import SubscriptionSchema
 from eprofits.models._encoding import Features
 from eprofits.risk import _reason_words as say
 from eprofits.risk._reason_facts import Vocabulary, compared

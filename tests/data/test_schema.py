@@ -11,7 +11,7 @@ from eprofits.data._labelled_table import TableSchema
 from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
 from eprofits.data.history._snapshots import SnapshotSchema
-from eprofits.data.history._subscriptions import SubscriptionSchema
+from eprofits.data.history._subscription_schema import SubscriptionSchema
 from eprofits.data.infer._departures import propose_departure_schema
 from eprofits.io._source import Source
 from eprofits.settings._commands import HistorySettings

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._snapshots import SnapshotSchema
-from eprofits.data.history._subscriptions import SubscriptionSchema
+from eprofits.data.history._subscription_schema import SubscriptionSchema
 
 
 def schema_class(roles: Mapping[str, str]) -> type[HistorySchema]:
