@@ -26,9 +26,10 @@ from eprofits.data.history._columns import DURATION, EVENT, MONTH, TENURE
 from eprofits.models import HazardClassifier
 
 _REVEALING_MONTHS = 3
+_THERE_ALREADY = 2 / 3  # of the log of a revision. The rest is change that came too late to matter.
 _MOST_REVISION = 10  # times the risk, or as many times less
-_LEAST_SORTING = 0.5  # the share of the fall in the log hazard that counts, where much is revealed
-_MUCH_REVEALED = 0.9  # as the lowest of the revealed ratios
+_LEAST_SORTING = 0.3  # the share of the fall in the log hazard that counts, where much is revealed
+_MUCH_REVEALED = 0.93  # as the lowest of the revealed ratios
 # In months. None is followed by an anniversary. Runs store a hazard for each, so they are fixed.
 _TENURES = np.array([0, 1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 72, 120])
 _ENOUGH_AT_RISK = 200  # rows, for a month's departures to count
@@ -81,7 +82,7 @@ def _revealed_ratios(rows: pl.DataFrame, model: HazardClassifier) -> Floats:
     first_forecast = model.predict_hazard(rows[pairs["place"]], _REVEALING_MONTHS + 1)
     revision = model.predict_hazard(later, 1)[:, 0] / first_forecast[:, -1]
     risk = first_forecast[:, :-1].sum(axis=1)
-    revised_risk = risk * revision.clip(1 / _MOST_REVISION, _MOST_REVISION)
+    revised_risk = risk * revision.clip(1 / _MOST_REVISION, _MOST_REVISION) ** _THERE_ALREADY
     duration = later[DURATION].to_numpy()
     left = later[EVENT].to_numpy()
     of_kept = _kaplan_meier(duration, left, revised_risk)
