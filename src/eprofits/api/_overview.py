@@ -111,9 +111,13 @@ def overview(settings: OverviewSettings) -> Overview:
     return result
 
 
-def customers_of(business: Overview) -> pl.DataFrame:
-    """Return an overview's customers in Polars, whatever the user's library."""
-    return business._customers  # noqa: SLF001
+def with_only_ids(business: Overview) -> Overview:
+    """All that an update still needs of its customers, who may be many millions."""
+    return replace(business, _customers=ids_of(business).to_frame())
+
+
+def ids_of(business: Overview) -> pl.Series:
+    return business._customers.to_series()  # noqa: SLF001
 
 
 def _as_text(customers: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from eprofits import diagnostics
 from eprofits._records import Record
 from eprofits.api._audit import Audit
 from eprofits.api._monitor import Monitoring
-from eprofits.api._overview import Overview, customers_of
+from eprofits.api._overview import Overview, ids_of
 from eprofits.api._project_steps import for_update
 from eprofits.api._result import PageResult, brief_of, figures_of, record_of
 from eprofits.campaign._monitor import MonitorReport
@@ -131,7 +131,7 @@ def _all_warnings(of_plan: Sequence[str]) -> list[str]:
 
 def _rewording(business: Overview, summary: UpdateSummary) -> Callable[[Paragraph], str]:
     """Other commands' words, as an update says them, and with no customer named."""
-    ids = customers_of(business).to_series().cast(pl.String)
+    ids = ids_of(business).cast(pl.String)
     no_longer_exported = set() if summary.audit is None else set(summary.audit["unmatched"])
 
     def is_customer(values: list[str]) -> bool:

@@ -20,7 +20,7 @@ from eprofits.api._examples import UPDATE
 from eprofits.api._monitor import Monitoring, monitor
 from eprofits.api._outcome_sources import stated_day
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._overview import Overview, overview
+from eprofits.api._overview import Overview, overview, with_only_ids
 from eprofits.api._plan import Plan, plan
 from eprofits.api._project_steps import TOO_LITTLE_TO_LEARN, Steps, for_update, in_file
 from eprofits.api._result import Result, brief_of
@@ -28,6 +28,7 @@ from eprofits.api._site import check_site, gather_programme, home_of, model_chec
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.data._calendar import month_name
+from eprofits.data.history._schema import forget_counted_features
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import local_path, without_password
 from eprofits.io.database._database import Database
@@ -154,7 +155,7 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
     check_site(folder)
     with Ledger.locked(project.database, required=False) as ledger:
         ledger = folder.settle_pending(ledger, dry_run=call.dry_run)
-    business = project.steps.run(overview, OverviewSettings)
+    business = with_only_ids(project.steps.run(overview, OverviewSettings))
     schedule = _schedule(project, ledger, business.to_dict()["as_of"], call)
     audited = _audit(project) if ledger.standing else None
 
@@ -301,6 +302,7 @@ def _used_ledger(project: _Project) -> Database | None:
 
 
 def _train(project: _Project, month: int) -> ProjectRun:
+    forget_counted_features()  # which were those of the old model
     out = project.folder.new_run_folder() if project.scratch is None else project.scratch / "run"
     project.steps.run(compare, CompareSettings, out=out, ledger=_used_ledger(project), **_LIMITS)
     return ProjectRun(folder=out, month=month, settings=_training_settings(project))

@@ -63,6 +63,11 @@ class _Count(NamedTuple):
     warnings: list[Diagnostic]
 
 
+def forget_counted_features() -> None:
+    """Free the memory of what a monitor has kept for a plan."""
+    command_cache(_Count).clear()
+
+
 @dataclass(frozen=True, kw_only=True)
 class HistorySchema(Schema):
     """A source whose dates say who was a customer when."""
