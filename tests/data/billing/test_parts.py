@@ -79,7 +79,7 @@ def test_each_layout_gives_the_same_overview_and_table(name):
     with in_parts() as readings:
         found = overview(export, **options)
         assert_frame_equal(prepare(export, **options).table, table)
-    assert readings == ([] if "snapshots" in whole.verdict else [3, 3])
+    assert readings == ([] if name == "snapshots" else [3, 3])
     assert_frame_equal(found.customers, whole.customers)
     for figure in ("months", "cohorts", "left_out", "at_stake"):
         assert found.to_dict()[figure] == whole.to_dict()[figure]
