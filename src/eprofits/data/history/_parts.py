@@ -19,7 +19,7 @@ from eprofits._text import listing
 from eprofits.data._ids import other_id_columns
 from eprofits.data.billing._billing import Billing
 from eprofits.data.billing._periods import Arrears, Periods
-from eprofits.data.history._records import Records
+from eprofits.data.history._records import Records, places_of_repeats
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._partitioned_frame import concat_relaxed
 
@@ -132,23 +132,19 @@ def _put_together(parts: list[Part]) -> Part:
 def _number_customers(ids: Sequence[pl.Series]) -> list[pl.Series]:
     """For each part's customers, their numbers in the order of all the ids."""
     everyone = pl.concat([part.to_frame() for part in ids], how="vertical_relaxed").to_series()
-    hashes = np.sort(everyone.hash().to_numpy())
-    repeated = hashes[1:][hashes[1:] == hashes[:-1]]
-    del hashes  # which is large
-    if len(repeated):
-        _refuse_respelt_ids(everyone.filter(everyone.hash().is_in(pl.Series(repeated).implode())))
+    _refuse_respelt_ids(everyone)
     numbers = np.empty(len(everyone), np.uint32)
     numbers[everyone.arg_sort()] = np.arange(len(everyone), dtype=np.uint32)
     ends = np.cumsum([len(part) for part in ids])
     return [pl.Series("customer", part) for part in np.split(numbers, ends[:-1])]
 
 
-def _refuse_respelt_ids(suspects: pl.Series) -> None:
+def _refuse_respelt_ids(ids: pl.Series) -> None:
     """In two parts, one customer would count as two."""
-    repeated = suspects.filter(suspects.is_duplicated()).unique(maintain_order=True)
+    repeated = ids.gather(places_of_repeats(ids.to_frame())).unique(maintain_order=True)
     if len(repeated):
         raise InputError(
-            f"{suspects.name!r} writes the same id in more than one way, as for "
+            f"{ids.name!r} writes the same id in more than one way, as for "
             f"{listing(repeated[:3])}. An export of this size cannot be read like that.",
             code="ids-written-in-several-ways",
             hint="Export the ids without thousands separators or other formatting.",

@@ -93,7 +93,7 @@ def number_customers(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.drop("customer", strict=False).join(numbers, "id", "left", maintain_order="left")
 
 
-def _places_of_repeats(rows: pl.DataFrame) -> pl.Series:
+def places_of_repeats(rows: pl.DataFrame) -> pl.Series:
     """The places of the rows that equal another. Sorted hashes rule out most rows quickly."""
     hashes = rows.hash_rows()
     ordered = np.sort(hashes.to_numpy())
@@ -103,7 +103,7 @@ def _places_of_repeats(rows: pl.DataFrame) -> pl.Series:
 
 
 def drop_repeated_rows(source: pl.DataFrame) -> pl.DataFrame:
-    places = _places_of_repeats(source)
+    places = places_of_repeats(source)
     if places.is_empty():
         return source
     copies = places.filter(~source[places].to_struct().is_first_distinct())
@@ -121,7 +121,7 @@ def check_repeated_charges(records: Records) -> None:
         is_charged &= ~has_status(Status.NEVER_PAID, Status.PAST_DUE)
     charges = records.frame.select("row", "customer", *dates, "revenue", is_charged=is_charged)
     charges = charges.filter("is_charged")
-    alike = charges[_places_of_repeats(charges.drop("row"))]
+    alike = charges[places_of_repeats(charges.drop("row"))]
     if alike.is_empty():
         return
     keys = alike.drop("row")
@@ -148,7 +148,7 @@ def order_tied_rows(source: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFr
     on the order of the export.
     """
     day = "date" if "date" in rows.columns else "start"
-    tied = _places_of_repeats(rows.select("id", day))
+    tied = places_of_repeats(rows.select("id", day))
     if tied.is_empty():
         return source, rows
     cells = [column.gather(tied) for column in source if column.dtype not in (pl.Object, pl.Null)]
