@@ -15,6 +15,7 @@ from subscribers import AS_OF, RATES, simulate
 
 from batch_sizes import use_batch_sizes
 from eprofits import Economics, InputError, Offer, compare, init, overview, plan, prepare, update
+from eprofits.data.billing._periods import Periods
 from eprofits.data.history import _parts, _timeline
 from eprofits.datasets._reacting_business import VOUCHER, ReactingBusiness
 from eprofits.io import _keyed_parts
@@ -165,6 +166,14 @@ def test_events_that_go_on_after_the_exports_dates_need_its_day(business):
     firsts = export["customers"].with_columns(pl.col(pl.Date).dt.month_start())
     with in_parts(), refused("export-day-unclear"):
         prepare(firsts, events=export["events"])
+
+
+def test_parts_that_disagree_on_whether_the_export_is_from_a_later_day_are_refused():
+    rows = pl.DataFrame()
+    rewound = Periods(rows=rows, as_of=20_000, left_later=[3])
+    assert _parts._concat_periods([rewound, rewound], rows).left_later == [3, 3]
+    with refused("export-day-unclear"):
+        _parts._concat_periods([rewound, Periods(rows=rows, as_of=20_000)], rows)
 
 
 def outcome(export, as_of):

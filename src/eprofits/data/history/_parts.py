@@ -16,6 +16,7 @@ import polars as pl
 from eprofits import _progress, diagnostics
 from eprofits._cluster import map_parts
 from eprofits._text import listing
+from eprofits.data._calendar import date_of
 from eprofits.data._ids import other_id_columns
 from eprofits.data.billing._billing import Billing
 from eprofits.data.billing._periods import Arrears, Periods
@@ -183,6 +184,13 @@ def _concat(frames: list[pl.DataFrame], order: str | None = None) -> pl.DataFram
 
 def _concat_periods(parts: list[Periods], rows: pl.DataFrame) -> Periods:
     rewound = [part.left_later for part in parts if part.left_later is not None]
+    if 0 < len(rewound) < len(parts):
+        raise InputError(
+            "Only some of this large export's customers show that it was made after "
+            f"{date_of(parts[0].as_of)}, so it cannot be read as of that day.",
+            code="export-day-unclear",
+            hint="Set `as_of=` to the day on which it was made.",
+        )
     arrears = [part.arrears for part in parts if part.arrears is not None]
     return Periods(
         rows=rows,
