@@ -191,6 +191,24 @@ def test_an_email_address_is_found_to_be_the_customer(business, clean):
     assert named.to_dict()["customers"] == len(table)
 
 
+@pytest.mark.parametrize(
+    ("header", "kinds"),
+    [("Contract", ["Monthly", "Yearly"]), ("subscription", [1, 12, 24]), ("member", ["Yes", "no"])],
+)
+@pytest.mark.parametrize("ids", [[], ["subscription_id"]])
+def test_a_kind_of_customer_is_not_taken_for_their_id(business, header, kinds, ids):
+    table = business.subscriptions.select(*ids, "start_date", "end_date", "monthly_revenue")
+    table = table.with_columns(pl.lit(pl.Series(header, kinds)).gather(ROW % len(kinds)))
+    assert prepare(table).to_dict()["customers"] == len(table)
+
+
+def test_a_few_names_under_a_header_that_may_be_an_id_are_refused(business):
+    table = business.subscriptions.select("start_date", "end_date", "monthly_revenue")
+    tiers = pl.lit(pl.Series(["Gold", "Silver", "Bronze"])).gather(ROW % 3)
+    with refused("id-may-be-a-category", "'Bronze'"):
+        prepare(table.with_columns(member=tiers))
+
+
 @pytest.mark.parametrize(("late", "grace"), [(1, None), (4, 5)])
 def test_a_renewal_that_is_not_yet_due_is_no_churn(late, grace):
     start = pl.date(2025, 1, 1) + pl.duration(days=pl.col("customer_id") % 30 + 30 * pl.col("n"))

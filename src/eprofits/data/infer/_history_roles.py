@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from eprofits._text import listing, words
+from eprofits._text import counted, listing, words
 from eprofits.data._headers import (
     AMOUNTS,
     looks_like_id,
@@ -13,6 +13,7 @@ from eprofits.data._headers import (
     role_candidates,
 )
 from eprofits.data._identifiers import LEAST_DISTINCT
+from eprofits.data._ids import may_be_a_category
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._table import ROLES
 from eprofits.data.infer._billing_shape import customer_columns, guess_shape
@@ -24,6 +25,7 @@ from eprofits.economics._economics import Economics
 from eprofits.settings._commands import HistorySettings
 
 _IN_SETTINGS = ("id", "group", "snapshot", "start", "end", "label")
+_MOST_DATES = 120  # of the charges or snapshots of a usual customer
 _ORDER = ("id", "snapshot", "start", "end", "label", *AMOUNTS)
 _NEEDS_DATES = (
     "A history needs start and end dates, or a row for each customer and month, with its date "
@@ -178,7 +180,26 @@ def _find_id(frame: pl.DataFrame, roles: dict[str, str], shape: Shape) -> dict[s
             code="no-id-column",
             hint=f"Name one of {listing(frame.columns, 40)} with `id=`.",
         )
-    return {"id": ids[0]} if ids else {}
+    if not ids:
+        return {}
+    _refuse_categories_as_ids(frame[ids[0]], shape)
+    return {"id": ids[0]}
+
+
+def _refuse_categories_as_ids(values: pl.Series, shape: Shape) -> None:
+    """The whole business would count as a few customers who never leave."""
+    most_rows_each = 1 / LEAST_DISTINCT if shape is Shape.SUBSCRIPTIONS else _MOST_DATES
+    if may_be_a_category(values, most_rows_each):
+        kinds = values.drop_nulls().unique().sort()
+        raise InputError(
+            f"{values.name!r} holds only {listing(kinds, 5)} in {counted(len(values), 'row')}, so "
+            "it may say what kind of customer each is, and not who.",
+            code="id-may-be-a-category",
+            hint=(
+                "Name the column that identifies the customer with `id=`, even if it is that one.",
+                "If there is none, give that column another header.",
+            ),
+        )
 
 
 def _groups_customers(values: pl.Series) -> bool:
