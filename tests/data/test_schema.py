@@ -10,7 +10,7 @@ from eprofits.data._export import Export
 from eprofits.data._labelled_table import TableSchema
 from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
-from eprofits.data.history._snapshots import SnapshotSchema
+from eprofits.data.history._snapshot_schema import SnapshotSchema
 from eprofits.data.history._subscription_schema import SubscriptionSchema
 from eprofits.data.infer._departures import propose_departure_schema
 from eprofits.io._source import Source

@@ -24,7 +24,7 @@ ROW = pl.int_range(pl.len())
 def experiment_of(listed, outcomes, **options):
     (read,) = read_lists([listed], File())
     settings = AuditSettings(listed, outcomes, **options)
-    table = outcomes_of_list(Source(outcomes).raw(), read, None, settings, stated_day(settings))
+    table = outcomes_of_list(Source(outcomes), read, None, settings, stated_day(settings))
     return Experiment.from_list(read, table)
 
 

@@ -11,9 +11,9 @@ from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
 from eprofits.api._outcome_sources import (
     names_currency,
+    open_outcomes,
     outcomes_of_ledger,
     outcomes_of_list,
-    read_outcomes,
     stated_day,
 )
 from eprofits.api._output_guard import OutputGuard
@@ -75,9 +75,9 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
             "`control_in=` takes the control group alone, as plan wrote it.",
             code="not-a-control-group",
         )
-    cells = read_outcomes(settings.outcomes, settings)
+    source = open_outcomes(settings.outcomes, settings)
     stored, earlier = export_of_list(settings.contacts, contacts, settings.run)
-    outcomes = outcomes_of_list(cells, contacts, stored, settings, stated_day(settings), earlier)
+    outcomes = outcomes_of_list(source, contacts, stored, settings, stated_day(settings), earlier)
     margin = settings.margin
     if margin is None:
         margin = margin_of_list(settings.contacts, contacts, settings.run)

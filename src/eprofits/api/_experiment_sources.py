@@ -12,14 +12,14 @@ from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
 from eprofits.api._list_sources import run_of_campaign, run_of_list, table_of
 from eprofits.api._outcome_sources import (
-    join_to_outcomes,
     names_currency,
+    open_outcomes,
     outcomes_of_ledger,
     outcomes_of_list,
-    read_cells,
     stated_day,
+    without_joins,
 )
-from eprofits.data.joins._joined_source import join_tables, open_source
+from eprofits.data.joins._joined_source import open_source
 from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import experiment_of_list
 from eprofits.experiment._experiment import Experiment
@@ -34,7 +34,6 @@ from eprofits.experiment._ledger_outcomes import (
 )
 from eprofits.experiment._task_from_campaigns import inherit_outcome, task_from_campaigns
 from eprofits.experiment._task_from_table import task_from_table
-from eprofits.io._named_tables import table_name
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io.database._database import Database
@@ -72,13 +71,12 @@ def read_task(settings: LearnSettings) -> LearningTask:
     list_sources = []
     other_tables = []
     for source in sources:
-        cells = _read_table_or_list(table_of(source), settings)
-        if is_list(cells):
+        if _is_list(table_of(source), settings):
             list_sources.append(source)
         else:
-            other_tables.append((cells, source))
+            other_tables.append(source)
     if list_sources:
-        outcomes = [join_to_outcomes(cells, source, settings) for cells, source in other_tables]
+        outcomes = [open_outcomes(source, settings) for source in other_tables]
         return _task_from_lists(list_sources, outcomes, settings)
     if len(other_tables) != 1 or settings.features is not None or settings.run is not None:
         raise InputError(
@@ -87,8 +85,7 @@ def read_task(settings: LearnSettings) -> LearningTask:
             hint="Pass such lists with their outcomes, or else one table alone with each "
             "customer's arm, outcome and features.",
         )
-    cells, source = other_tables[0]
-    cells = join_tables(cells, table_name(source), settings)
+    cells = open_source(other_tables[0], settings).raw()
     return _noting_joins(task_from_table(cells, settings), [cells])
 
 
@@ -109,15 +106,14 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _read_table_or_list(source: Any, settings: File) -> RawTable:
+def _is_list(given: Any, settings: File) -> bool:
     """The settings describe the user's own files. A list may still be as plan wrote it."""
     try:
-        return read_cells(source, settings)
+        return is_list(without_joins(given, settings).header)
     except InputError:
         with suppress(InputError):
-            cells = Source(source).raw()
-            if is_list(cells):
-                return cells
+            if is_list(Source(given).header):
+                return True
         raise
 
 
@@ -144,7 +140,7 @@ def _given_features(list_count: int, settings: LearnSettings) -> list[RawTable |
 
 
 def _task_from_lists(
-    sources: list[Any], outcome_tables: list[RawTable], settings: LearnSettings
+    sources: list[Any], outcome_tables: list[Source], settings: LearnSettings
 ) -> LearningTask:
     lists = read_lists([table_of(source) for source in sources], settings)
     outcome_tables = _one_for_each_list(outcome_tables, len(lists), "of outcomes")
@@ -162,8 +158,8 @@ def _task_from_lists(
     days = _days_of_outcomes(lists, outcome_tables, settings)
     campaigns = []
     for number, contacts in enumerate(lists, start=1):
-        cells = outcome_tables[number - 1]
-        outcomes = outcomes_of_list(cells, contacts, stored, settings, days[number - 1], earlier)
+        table = outcome_tables[number - 1]
+        outcomes = outcomes_of_list(table, contacts, stored, settings, days[number - 1], earlier)
         campaign = experiment_of_list(
             contacts,
             outcomes.with_amount(settings.outcome),
@@ -176,14 +172,14 @@ def _task_from_lists(
 
 
 def _days_of_outcomes(
-    lists: list[ContactList], tables: list[RawTable], settings: LearnSettings
+    lists: list[ContactList], tables: list[Source], settings: LearnSettings
 ) -> list[datetime.date | None]:
     """The stated day is that of the latest table. Any other is as of its own list's last day."""
     day = stated_day(settings)
     days = []
-    for contacts, cells in zip(lists, tables, strict=True):
+    for contacts, table in zip(lists, tables, strict=True):
         period = contacts.period(settings.date_order)
-        if day is None or period is None or cells is tables[-1]:
+        if day is None or period is None or table is tables[-1]:
             days.append(day)
         else:
             days.append(min(day, period.end))

@@ -16,14 +16,13 @@ from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._departures import Departures
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.joins._joined_source import join_tables
+from eprofits.data.joins._joined_source import open_source
 from eprofits.diagnostics import InputError
 from eprofits.experiment._outcome_checks import check_outcomes
 from eprofits.experiment._outcome_rows import OutcomeColumns, read_leaving_dates, read_rows
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._dates import as_date
-from eprofits.io._keyed_parts import KeyedParts
-from eprofits.io._named_tables import table_name
+from eprofits.io._keyed_parts import KeyedParts, read_in_parts
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io._writers import unescape_ids
@@ -40,32 +39,31 @@ from eprofits.settings._option import field_values
 _Settings: TypeAlias = AuditSettings | LearnSettings
 
 
-def read_cells(source: Any, settings: File) -> RawTable:
-    return Source(source, **field_values(settings, File)).raw()
+def without_joins(given: Any, settings: File) -> Source:
+    return Source(given, **field_values(settings, File))
 
 
-def read_outcomes(source: Any, settings: _Settings) -> RawTable:
-    return join_to_outcomes(read_cells(source, settings), source, settings)
-
-
-def join_to_outcomes(cells: RawTable, source: Any, settings: _Settings) -> RawTable:
-    """Add the joined tables, unless they are meant for a table of customers and this is none.
+def open_outcomes(given: Any, settings: _Settings) -> Source:
+    """With the joined tables, unless they are meant for a table of customers and this is none.
 
     The dates or the label of such a table must not stand in for the outcomes' own.
     """
+    joined = open_source(given, settings)
     has_features = isinstance(settings, LearnSettings) and settings.features is not None
-    if not settings.came_from_file("join") and not has_features:
-        return join_tables(cells, table_name(source), settings)
-    header = Export(cells).header
+    if not settings.join or not (settings.came_from_file("join") or has_features):
+        return joined
+    alone = without_joins(given, settings)
+    header = Export(alone).header
     says_who_left = same_header(settings.label, header) or any(map(looks_like_label, header))
     if says_who_left or len(header) <= 2:
-        return cells
+        return alone
     try:
-        return join_tables(cells, table_name(source), settings)
+        next(joined.batches())
     except InputError as error:
         if error.diagnostic.code != "no-join-key":
             raise
-        return cells
+        return alone
+    return joined
 
 
 def names_currency(settings: _Settings) -> bool:
@@ -89,7 +87,7 @@ def stated_day(settings: _Settings) -> datetime.date | None:
 
 
 def outcomes_of_list(
-    cells: RawTable,
+    source: Source,
     contacts: ContactList,
     stored: Schema | None,
     settings: _Settings,
@@ -97,17 +95,26 @@ def outcomes_of_list(
     earlier: Sequence[EarlierExport] = (),
 ) -> OutcomeTable:
     """``stored`` and ``earlier`` are of the run that made the list. ``day`` is the stated one."""
-    ids = guess_ids(contacts, named=settings.id, outcome_columns=Export(cells).header)
-    list_id = unescape_ids(pl.Series([ids.name]))[0]
+
+    def listed_ids(cells: RawTable | KeyedParts) -> pl.Series:
+        return guess_ids(contacts, named=settings.id, outcome_columns=Export(cells).header)
+
+    def header_of(ids: pl.Series) -> str:
+        return str(unescape_ids(pl.Series([ids.name]))[0])
+
+    cells = read_in_parts(
+        source, lambda glance: _id_column(glance, header_of(listed_ids(glance)), settings)
+    )
+    ids = listed_ids(cells)
     history = stored if isinstance(stored, HistorySchema) else None
-    table = _read_outcomes(cells, list_id, history, settings, day)
+    table = _read_outcomes(cells, [header_of(ids)], history, settings, day)
     listed = contacts.rows.select("churn_probability", customer=ids)
     period = contacts.period(settings.date_order)
     last_day = None if period is None else period.end
     return check_outcomes(table, listed, lambda _: earlier, last_day)
 
 
-def outcomes_of_ledger(source: Any, ledger: Ledger, settings: _Settings) -> OutcomeTable:
+def outcomes_of_ledger(given: Any, ledger: Ledger, settings: _Settings) -> OutcomeTable:
     """The table is read as the run of the latest campaign read its own."""
     list_id = None
     history = None
@@ -116,13 +123,10 @@ def outcomes_of_ledger(source: Any, ledger: Ledger, settings: _Settings) -> Outc
         list_id = latest.id_column
         if latest.origin["recipe"]:
             history = read_history_schema(latest.origin["recipe"])
-    cells: RawTable | KeyedParts
-    if history is None or settings.join or isinstance(settings, LearnSettings):
-        cells = read_outcomes(source, settings)
-    else:
-        of_export = Source(source, **field_values(settings, File))
-        cells = history.read_cells(of_export, settings.id)
-    table = _read_outcomes(cells, list_id, history, settings, stated_day(settings))
+    choose_key = partial(_id_column, list_id=list_id, settings=settings)
+    cells = read_in_parts(open_outcomes(given, settings), choose_key)
+    list_ids = [campaign.id_column for campaign in ledger.standing]
+    table = _read_outcomes(cells, list_ids, history, settings, stated_day(settings))
     listed = ledger.assignments(ledger.standing)
     last_day = max((campaign.ends for campaign in ledger.standing), default=None)
     table = check_outcomes(table, listed, partial(_latest_export, ledger), last_day)
@@ -138,17 +142,22 @@ def _latest_export(ledger: Ledger, export: ExportSummary) -> Sequence[EarlierExp
 
 
 def _read_outcomes(
-    rows: RawTable | KeyedParts,
-    list_id: str | None,
+    cells: RawTable | KeyedParts,
+    list_ids: Sequence[str],
     stored: HistorySchema | None,
     settings: _Settings,
     day: datetime.date | None,
 ) -> OutcomeTable:
-    cells = rows.first if isinstance(rows, KeyedParts) else rows
+    """``list_ids`` are the headers of the lists' ids, of which the latest list's is the last."""
+    list_id = list_ids[-1] if list_ids else None
     export = Export(cells)
     named = _named_columns(export, settings)
-    columns = OutcomeColumns.from_settings(settings)
-    columns = replace(columns, id=_named_id(export, list_id, settings), end=named.get("end"))
+    columns = replace(
+        OutcomeColumns.from_settings(settings),
+        id=_named_id(export, list_id, settings),
+        end=named.get("end"),
+        list_ids=list_ids,
+    )
     table = OutcomeTable(
         cells=cells,
         columns=columns,
@@ -157,25 +166,30 @@ def _read_outcomes(
         missing=settings.missing,
         accept_changes=settings.accept_changes,
     )
-    export = Export(cells, columns.id)
-    id = export.id_column(list_id)
-    schema = None if stored is None else _stored_schema(stored, export, named, settings)
-    if isinstance(rows, KeyedParts) and (schema is None or id != rows.key or columns.delivery):
-        return _read_outcomes(rows.source.raw(), list_id, stored, settings, day)
+    id = _id_column(cells, list_id, settings)
     if id is None:
         return table  # whose matching names what it lacks
 
+    export = Export(cells, id)
     options = replace(ExportOptions.from_settings(settings), id=id, as_of=day, snapshot=None)
+    schema = None if stored is None else _stored_schema(stored, export, named, settings)
     if schema is not None:
-        return replace(table, departures=schema.read_departures(Export(rows, id), options))
+        return replace(table, departures=schema.read_departures(export, options))
     schema = _propose_schema(cells, id, named, stored, settings)
     if schema is not None:
-        departures = schema.read_departures(Export(cells, id), options)
+        departures = schema.read_departures(export, options)
         if not schema.billing.shape.is_charges:  # only a run knows the units of its amounts
             departures = replace(departures, has_revenue=False)
         return replace(table, departures=departures)
     dates = read_leaving_dates(read_rows(cells, columns), columns, id, day, settings.date_order)
     return replace(table, departures=dates)
+
+
+def _id_column(
+    cells: RawTable | KeyedParts, list_id: str | None, settings: _Settings
+) -> str | None:
+    named = _named_id(Export(cells), list_id, settings)
+    return Export(cells, named).id_column(list_id)
 
 
 def _named_columns(export: Export, settings: _Settings) -> dict[str, str]:
@@ -219,7 +233,7 @@ def _stored_schema(
 
 
 def _propose_schema(
-    cells: RawTable,
+    cells: RawTable | KeyedParts,
     id: str,
     named: Mapping[str, str],
     stored: HistorySchema | None,

@@ -28,7 +28,7 @@ from eprofits.api._site import check_site, gather_programme, home_of, model_chec
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.data._calendar import month_name
-from eprofits.data.history._schema import forget_counted_features
+from eprofits.data.history._active_customers import forget_counted_features
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import local_path, without_password
 from eprofits.io.database._database import Database

@@ -60,23 +60,32 @@ def unapplied_quantities(frame: pl.DataFrame, money: str) -> list[str]:
 
 def require_still_uniform(export: Export, columns: Sequence[str], money: str) -> None:
     """Refuse a later export in which these columns raise a question that the run's did not."""
+    doubt = _first_doubt(export, columns, money)
+    if doubt is not None:
+        raise InputError(
+            f"{doubt.message} That was not so in the run's export.",
+            code=doubt.code,
+            hint=(*doubt.hints, "If the amounts are right as they stand, pass `accept_changes=`."),
+        )
+
+
+def is_uniform(export: Export, columns: Sequence[str], money: str) -> bool:
+    """Whether these columns raise no question in any of its rows."""
+    return _first_doubt(export, columns, money) is None
+
+
+def _first_doubt(export: Export, columns: Sequence[str], money: str) -> Diagnostic | None:
     present = [name for name in columns if export.has(name)]
     if not present:
-        return
+        return None
     with diagnostics.capture():  # the main reading gives the file's warnings
         batches = export.batches(export.find_columns(present, usual_id=None), text=())
         frame = pl.concat((rows[present] for _, rows in batches), how="vertical_relaxed")
     for values in frame:
         doubt = _doubt(values, money)
         if doubt is not None:
-            raise InputError(
-                f"{doubt.message} That was not so in the run's export.",
-                code=doubt.code,
-                hint=(
-                    *doubt.hints,
-                    "If the amounts are right as they stand, pass `accept_changes=`.",
-                ),
-            )
+            return doubt
+    return None
 
 
 def _bearing_on(money: str, header: Sequence[str]) -> list[str]:

@@ -1,8 +1,8 @@
 """A later export, with its columns named and typed as the run had them."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import polars as pl
 
@@ -104,13 +104,6 @@ class Export:
         cells = self.cells.first if isinstance(self.cells, KeyedParts) else self.cells
         return _under_our_names(cells, headers, text, also)
 
-    def later_parts(
-        self, headers: Mapping[str, str], text: Collection[str]
-    ) -> Iterator[Callable[[], pl.DataFrame]]:
-        """Each is typed when it is called, which may be on another machine."""
-        for cells in self._later_cells:
-            yield partial(_renamed_rows, cells, headers, text)
-
     @property
     def batch_rows(self) -> int:
         """The rows to hold in memory at once, of a table that is made from it."""
@@ -118,10 +111,6 @@ class Export:
             return len(self.cells.frame)
         source = self.cells.source if isinstance(self.cells, KeyedParts) else self.cells
         return source.sizes.rows // 4
-
-    @property
-    def is_in_parts(self) -> bool:
-        return isinstance(self.cells, KeyedParts)
 
     @property
     def _later_cells(self) -> Iterable[RawTable]:
@@ -136,7 +125,7 @@ def _typed_headers(headers: Mapping[str, str], text: Collection[str]) -> set[str
     return {header for name, header in headers.items() if name not in text}
 
 
-def _renamed_rows(
+def renamed_rows(
     cells: RawTable, headers: Mapping[str, str], text: Collection[str]
 ) -> pl.DataFrame:
     _, rows = _under_our_names(cells, headers, text, also=())

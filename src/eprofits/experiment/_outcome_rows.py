@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,6 +16,7 @@ from eprofits.data._calendar import NEVER, date_of, day_of, days, is_placeholder
 from eprofits.data._coverage import last_usual_day
 from eprofits.data._headers import (
     find_role_column,
+    looks_like_id,
     records_leaving,
     resolve_column,
     role_candidates,
@@ -28,6 +30,7 @@ from eprofits.data.history._columns import LABEL
 from eprofits.data.history._timeline import WEEKEND
 from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_dates
+from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._lazy_type_inference import require_numbers
 from eprofits.io._tables import RawTable, Table
 from eprofits.io._writers import unescape_ids
@@ -53,6 +56,7 @@ class OutcomeColumns:
     reached: str | None = None
     accepted: str | None = None
     actual_cost: str | None = None
+    list_ids: Sequence[str] = ()  # the headers of the ids on the lists
 
     @classmethod
     def from_settings(cls, settings: AuditSettings | LearnSettings) -> Self:
@@ -70,6 +74,19 @@ class OutcomeColumns:
     def delivery(self) -> list[str]:
         """Those that say what became of each contact."""
         return [name for name in (self.reached, self.accepted, self.actual_cost) if name]
+
+    def needed_among(self, header: Sequence[str]) -> list[str]:
+        """Those that may be read, for their names or for their usual headers."""
+        named = [name for name in (self.label, self.end, self.amount) if name]
+        outcomes = [resolve_column(name, header) for name in named]
+        outcomes += [*role_candidates("label", header), *role_candidates("end", header)]
+        outcomes += filter(records_leaving, header)
+        if not outcomes:
+            return list(header)  # which the refusal lists
+        ids = [name for name in header if looks_like_id(name)]
+        for name in (self.id, *self.list_ids):
+            ids += same_header(name, header)
+        return [*ids, *outcomes, *(resolve_column(name, header) for name in self.delivery)]
 
 
 @dataclass(frozen=True)
@@ -114,14 +131,16 @@ class LeavingDates:
         return pl.DataFrame([self.ids, left.alias(LABEL)])
 
 
-def read_table(cells: RawTable, columns: OutcomeColumns) -> Table:
+def read_table(cells: RawTable | KeyedParts, columns: OutcomeColumns) -> Table:
     """Only amounts are typed."""
+    if isinstance(cells, KeyedParts):
+        cells = cells.select(set(columns.needed_among(cells.layout.header)))
     numbers = same_header(columns.amount, cells.header)
     numbers += same_header(columns.actual_cost, cells.header)
     return cells.table(text=[name for name in cells.header if name not in numbers])
 
 
-def read_rows(cells: RawTable, columns: OutcomeColumns) -> pl.DataFrame:
+def read_rows(cells: RawTable | KeyedParts, columns: OutcomeColumns) -> pl.DataFrame:
     table = read_table(cells, columns)
     diagnostics.emit(*table.warnings)
     return table.frame

@@ -30,6 +30,7 @@ from eprofits.experiment._outcome_rows import (
     read_table,
     with_delivery,
 )
+from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._tables import RawTable, Table
 from eprofits.ledger._contact_list import ContactList, Period
 
@@ -39,7 +40,7 @@ _STRAY_DEPARTURES = 0.1  # the share that may precede a list, since its export w
 
 @dataclass(frozen=True)
 class OutcomeTable:
-    cells: RawTable
+    cells: RawTable | KeyedParts
     columns: OutcomeColumns
     stated_day: datetime.date | None  # by the user
     date_order: str | None
@@ -82,14 +83,17 @@ class OutcomeTable:
         """It is read once, however many campaigns it is matched to."""
         return read_table(self.cells, self.columns)
 
+    @property
+    def _rows(self) -> pl.DataFrame:
+        diagnostics.emit(*self._table.warnings)
+        return self._table.frame
+
     def match(self, contacts: ContactList, name: str) -> MatchedOutcomes:
         """``name`` is the list or its campaign, as a sentence says it."""
         period = contacts.period(self.date_order)
-        diagnostics.emit(*self._table.warnings)
-        rows = self._table.frame
         if self.departures is not None:
-            return self._match_dates(self.departures, rows, contacts, period, name)
-        matched = match_rows(contacts, rows, self.columns)
+            return self._match_dates(self.departures, contacts, period, name)
+        matched = match_rows(contacts, self._rows, self.columns)
         if period is not None:
             churned = matched.churned
             if self.missing == "churned" and self.columns.amount is None:
@@ -103,7 +107,6 @@ class OutcomeTable:
     def _match_dates(
         self,
         departures: Departures | LeavingDates,
-        rows: pl.DataFrame,
         contacts: ContactList,
         period: Period | None,
         name: str,
@@ -111,7 +114,9 @@ class OutcomeTable:
         def left_by(last_day: datetime.date, joined_by: datetime.date) -> MatchedOutcomes:
             leavers = departures.between(joined_by, last_day)
             columns = replace(self.columns, label=LABEL, churned=None)
-            matched = match_rows(contacts, with_delivery(leavers, rows, columns), columns)
+            if columns.delivery:
+                leavers = with_delivery(leavers, self._rows, columns)
+            matched = match_rows(contacts, leavers, columns)
             reading = (
                 f"Outcomes were matched on {leavers.columns[0]!r}. Who had left by {last_day} was "
                 "told from the export's dates."

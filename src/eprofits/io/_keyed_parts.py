@@ -1,10 +1,10 @@
 """A source that is too large for memory, in parts that each have all the rows of some keys."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 
 import polars as pl
@@ -12,17 +12,24 @@ import polars as pl
 from eprofits._cached import caching, command_cache
 from eprofits._threads import map_ahead
 from eprofits.io._distinct_values import MISSING
+from eprofits.io._large_tables import (
+    PLACE,
+    distinct_warnings,
+    whole_or_batches,
+    with_places,
+    with_rows,
+    without_rows,
+)
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import SpillDirectory, concat_relaxed
-from eprofits.io._paths import is_path
-from eprofits.io._reading_warnings import Places, ReadingWarning
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 
+EACH_ROW = f"{WORKING_PREFIX}row"  # as a key: no two rows belong together
 _PARTS = 16
 _GLANCE = 50_000  # rows, from which the key is chosen
 _PART = f"{WORKING_PREFIX}part"
-_PLACE = f"{WORKING_PREFIX}place"
+_JOINED_ROW = f"{WORKING_PREFIX}row in "
 
 
 @dataclass(frozen=True)
@@ -34,32 +41,71 @@ class KeyedParts:
     glance: RawTable  # the source's first rows
     layout: RawTable  # no rows, but all else that they had
     files: SpillDirectory
-    # By partition, the columns that hold anything. The first has the most of them.
-    filled: Mapping[int, set[str]]
+    filled: Mapping[int, set[str]]  # by partition, the columns that hold anything
 
     @property
     def first(self) -> RawTable:
-        """It has the warnings of reading the whole source."""
-        return self._read(next(iter(self.filled)))
+        """It has a value in every column that has any, and the warnings of reading the source."""
+        return self._table(self._read(self._partitions[0]))
 
     @property
     def later(self) -> Iterator[RawTable]:
-        for partition in list(self.filled)[1:]:
-            yield replace(self._read(partition), warnings=())
+        for partitions in self._partitions[1:]:
+            yield replace(self._table(self._read(partitions)), warnings=())
 
     @property
-    def first_shows_every_column(self) -> bool:
-        of_first, *of_later = self.filled.values()
-        return all(columns <= of_first for columns in of_later)
+    def row_numbers(self) -> list[pl.Series]:
+        """For each part, the numbers of its rows among all the source's, counted from 1."""
+        return [self._read(partitions, [EACH_ROW])[EACH_ROW] for partitions in self._partitions]
 
-    def _read(self, partition: int) -> RawTable:
-        rows = self.files.read(partition)
-        return replace(
-            self.layout,
-            frame=rows.drop(_PLACE),
-            places=Places(self.layout.places.noun, rows[_PLACE]),
-            from_file=True,  # no caller looks for these rows in the user's own frame
-        )
+    def select(self, names: Collection[str]) -> RawTable:
+        """All the rows in their order, with only these columns."""
+        joined_rows = [
+            _JOINED_ROW + table.name
+            for table in self.layout.joined
+            if set(table.cells.header) & set(names)
+        ]
+        rows = self._read(list(self.filled), [*names, *joined_rows, PLACE, EACH_ROW])
+        return self._table(rows.sort(EACH_ROW))
+
+    def sample_by(self, key: str) -> RawTable:
+        """All the rows of a random sample of another column's values."""
+        samples = []
+        for partition in self.filled:
+            rows = self.files.read(partition)
+            samples.append(rows.filter(_part_of(pl.col(key)) == 0))
+        return self._table(concat_relaxed(samples))
+
+    @cached_property
+    def _partitions(self) -> list[list[int]]:
+        """Those of each part. The first takes as many as are needed to show every column."""
+        first = []
+        later = []
+        shown: set[str] = set()
+        for partition in sorted(
+            self.filled, key=lambda number: (-len(self.filled[number]), number)
+        ):
+            if self.filled[partition] <= shown:
+                later.append([partition])
+            else:
+                first.append(partition)
+                shown |= self.filled[partition]
+        return [first, *later]
+
+    def _read(
+        self, partitions: Sequence[int], names: Collection[str] | None = None
+    ) -> pl.DataFrame:
+        return concat_relaxed([self.files.read(partition, names) for partition in partitions])
+
+    def _table(self, rows: pl.DataFrame) -> RawTable:
+        joined = [
+            table.for_rows(rows[_JOINED_ROW + table.name], rows.columns)
+            for table in self.layout.joined
+            if _JOINED_ROW + table.name in rows.columns
+        ]
+        rows = rows.drop(EACH_ROW, pl.selectors.starts_with(_JOINED_ROW))
+        # No caller looks for these rows in the user's own frame.
+        return replace(with_rows(self.layout, rows), joined=tuple(joined), from_file=True)
 
 
 def read_in_parts(
@@ -81,59 +127,24 @@ def read_in_parts(
 
 
 def _read(source: Source, choose_key: Callable[[RawTable], str | None]) -> RawTable | KeyedParts:
-    batches = source.batches()
-    first = []
-    rows = 0
-    for batch in batches:
-        first.append(batch)
-        rows += len(batch.frame)
-        if rows > source.sizes.whole_rows:
-            break
-    is_small = rows <= source.sizes.whole_rows
-    if is_small and len(first) == 1 and not batch.from_engine:
-        return batch
-    if is_small and batch.from_engine and not is_path(source.given):
-        return _as_one_table(first)  # as a query may be slow to run again
-    if is_small or batch.joined:
-        return source.raw()
-    places = Places(first[0].places.noun, first[0].places.numbers[:_GLANCE])
-    glance = replace(first[0], frame=first[0].frame[:_GLANCE], places=places, ends_table=False)
+    batches = whole_or_batches(source)
+    if isinstance(batches, RawTable):
+        return batches
+    first_batch = next(batches)
+    glance = first_batch.head(_GLANCE)
     key = choose_key(glance)
     if key is None:
         return source.raw()
-    groups = _in_groups(chain(_emptying(first), batches), source.sizes.rows // 2)
-    filled = defaultdict[int, set[str]](set)
+    groups = _in_groups(chain([first_batch], batches), source.sizes.rows // 2)
     with caching() as until_the_end:
         files = until_the_end.enter_context(closing(SpillDirectory()))
+        writer = _Writer(key, files)
         # One thread writes while the next rows are read, so each part keeps the source's order.
-        write = partial(_write, key=key, files=files, filled=filled)
-        written = list(map_ahead(write, groups, threads=1))
-    warnings: dict[tuple[str, str], ReadingWarning] = {}
-    for group in written:
-        for warning in group.warnings:
-            warnings.setdefault((warning.code, warning.subject), warning)
-    layout = replace(written[0], warnings=tuple(warnings.values()))
-    fullest_first = sorted(filled, key=lambda partition: (-len(filled[partition]), partition))
+        written = list(map_ahead(writer.write, groups, threads=1))
+    layout = replace(written[0], warnings=distinct_warnings(written))
     return KeyedParts(
-        source=source,
-        key=key,
-        glance=glance,
-        layout=layout,
-        files=files,
-        filled={partition: filled[partition] for partition in fullest_first},
+        source=source, key=key, glance=glance, layout=layout, files=files, filled=writer.filled
     )
-
-
-def _as_one_table(batches: list[RawTable]) -> RawTable:
-    frame = concat_relaxed([batch.frame for batch in batches])
-    places = Places.consecutive(batches[0].places.noun, len(frame))
-    return replace(batches[0], frame=frame, places=places, from_engine=False, ends_table=True)
-
-
-def _emptying(batches: list[RawTable]) -> Iterator[RawTable]:
-    """The list must not keep the batches that have been written."""
-    while batches:
-        yield batches.pop(0)
 
 
 def _in_groups(batches: Iterable[RawTable], least_rows: int) -> Iterator[list[RawTable]]:
@@ -149,20 +160,29 @@ def _in_groups(batches: Iterable[RawTable], least_rows: int) -> Iterator[list[Ra
         yield group
 
 
-def _write(
-    batches: list[RawTable], key: str, files: SpillDirectory, filled: dict[int, set[str]]
-) -> RawTable:
-    """Clean the rows and add them to their parts. Return no rows, with all else that they had."""
-    batches = [batch.cleaned_for_good() for batch in batches]
-    frames = [batch.frame.with_columns(batch.places.numbers.alias(_PLACE)) for batch in batches]
-    rows = concat_relaxed(frames)
-    rows = rows.with_columns(_part_of(pl.col(key)).alias(_PART))
-    for (number,), part in rows.partition_by(_PART, as_dict=True, include_key=False).items():
-        files.add(part, int(number))
-        filled[int(number)] |= {column.name for column in part if column.count()}
-    warnings = tuple(warning for batch in batches for warning in batch.warnings)
-    first = batches[0]
-    return replace(first, frame=pl.DataFrame(), places=Places(first.places.noun), warnings=warnings)
+@dataclass
+class _Writer:
+    key: str
+    files: SpillDirectory
+    filled: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    rows_written: int = 0
+
+    def write(self, batches: list[RawTable]) -> RawTable:
+        """Clean the rows and add them to their parts. Return all that they had but the rows."""
+        batches = [batch.cleaned_for_good() for batch in batches]
+        rows = concat_relaxed([_with_working_columns(batch) for batch in batches])
+        rows = rows.with_row_index(EACH_ROW, offset=self.rows_written + 1)
+        self.rows_written += len(rows)
+        rows = rows.with_columns(_part_of(pl.col(self.key)).alias(_PART))
+        for (number,), part in rows.partition_by(_PART, as_dict=True, include_key=False).items():
+            self.files.add(part, int(number))
+            self.filled[int(number)] |= {column.name for column in part if column.count()}
+        return replace(without_rows(batches[0]), warnings=distinct_warnings(batches))
+
+
+def _with_working_columns(cells: RawTable) -> pl.DataFrame:
+    joined_rows = [table.rows.alias(_JOINED_ROW + table.name) for table in cells.joined]
+    return with_places(cells).with_columns(joined_rows)
 
 
 def _part_of(key: pl.Expr) -> pl.Expr:
@@ -171,7 +191,5 @@ def _part_of(key: pl.Expr) -> pl.Expr:
     number = text.cast(pl.Float64, strict=False)
     # Rows without a key are spread evenly, so that no part seems to lack more than the whole does.
     is_missing = text.str.contains(MISSING).fill_null(True)
-    hashed = (
-        pl.when(is_missing).then(pl.col(_PLACE).hash()).when(number.is_null()).then(text.hash())
-    )
+    hashed = pl.when(is_missing).then(pl.col(PLACE).hash()).when(number.is_null()).then(text.hash())
     return hashed.otherwise(number.hash()) % _PARTS

@@ -3,7 +3,7 @@
 import shutil
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import accumulate, count, pairwise
@@ -49,9 +49,10 @@ class SpillDirectory:
         """A partition's rows in their order. Those that lack a column of ``schema`` get nulls."""
         return _scan(self._files[partition], schema)
 
-    def read(self, partition: int) -> pl.DataFrame:
-        """A partition's rows, whose files may differ in the types of their columns."""
-        files = pl.collect_all(_scan([path]) for path in self._files[partition])
+    def read(self, partition: int, names: Collection[str] | None = None) -> pl.DataFrame:
+        """A partition's rows, whose files may differ in their columns and in the types of those."""
+        columns = pl.all() if names is None else pl.selectors.by_name(names, require_all=False)
+        files = pl.collect_all(_scan([path]).select(columns) for path in self._files[partition])
         return concat_relaxed(files).rechunk()
 
     def remove(self, partition: int) -> None:

@@ -46,6 +46,20 @@ class JoinedTable:
         """Columns of this table, with a cell for each row of the main one."""
         return [column.gather(self.rows) for column in frame]
 
+    def for_rows(self, rows: pl.Series, names: Collection[str]) -> Self:
+        """For a part of the main table, which has these rows here and keeps the named columns.
+
+        A small table stays whole, as one of its cells may show how the others are to be read.
+        """
+        frame = self.cells.frame.select(name for name in self.cells.header if name in names)
+        cells = replace(self.cells, header=frame.columns, frame=frame)
+        if len(frame) <= len(rows):
+            return replace(self, cells=cells, rows=rows)
+        used = rows.drop_nulls().unique().sort()
+        places = Places(cells.places.noun, cells.places.numbers.gather(used))
+        cells = replace(cells, frame=frame[used], places=places)
+        return replace(self, cells=cells, rows=rows.rank("dense") - 1)
+
 
 def naming_joined_table(name: str) -> AbstractContextManager[None]:
     return diagnostics.revising_errors(
@@ -117,6 +131,15 @@ class RawTable:
         """The clean rows. Formulas are judged later, when it is known which columns are used."""
         clean = replace(self, uncalculated={}).clean()
         return replace(clean, uncalculated=self.uncalculated, size_before_cleaning=len(self.frame))
+
+    def head(self, rows: int) -> Self:
+        return replace(
+            self,
+            frame=self.frame.head(rows),
+            places=Places(self.places.noun, self.places.numbers.head(rows)),
+            joined=tuple(replace(table, rows=table.rows.head(rows)) for table in self.joined),
+            ends_table=False,
+        )
 
     def with_joined(self, table: JoinedTable) -> Self:
         return replace(

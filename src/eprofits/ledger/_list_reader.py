@@ -40,8 +40,8 @@ _PASS_CONTROL_GROUP = (
 )
 
 
-def is_list(cells: RawTable) -> bool:
-    return all(same_header(name, cells.header) for name in (*_DECISIONS, "expected_gain"))
+def is_list(header: Sequence[str]) -> bool:
+    return all(same_header(name, header) for name in (*_DECISIONS, "expected_gain"))
 
 
 def read_lists(sources: Sequence[Any], settings: File) -> list[ContactList]:

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -14,13 +15,28 @@ from polars.testing import assert_frame_equal
 from subscribers import AS_OF, RATES, simulate
 
 from batch_sizes import use_batch_sizes
-from eprofits import Economics, InputError, Offer, compare, init, overview, plan, prepare, update
+from eprofits import (
+    Economics,
+    InputError,
+    Offer,
+    audit,
+    compare,
+    init,
+    monitor,
+    overview,
+    plan,
+    prepare,
+    update,
+)
+from eprofits._cached import caching
+from eprofits.api._experiment_sources import read_task
 from eprofits.data.billing._periods import Periods
 from eprofits.data.history import _parts, _timeline
 from eprofits.datasets._reacting_business import VOUCHER, ReactingBusiness
 from eprofits.io import _keyed_parts
 from eprofits.io._source import Source
 from eprofits.io.database import _driver_values
+from eprofits.settings._experiments import LearnSettings
 from messages import codes, refused
 
 OFFER = Offer("voucher", cost=5, contact_cost=1, accept_rate=0.3)
@@ -46,6 +62,20 @@ def in_parts():
         yield readings
 
 
+@contextmanager
+def never_whole(table):
+    """As ``in_parts``, and this table must not be read in one piece."""
+    raw = Source.raw
+
+    def refusing(source):
+        assert source.given is not table, "It was read whole."
+        return raw(source)
+
+    with in_parts() as readings, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Source, "raw", refusing)
+        yield readings
+
+
 @pytest.fixture(scope="module")
 def business():
     return ReactingBusiness(900, [VOUCHER], months=4, history=14)
@@ -65,25 +95,36 @@ def assert_same_plan(found, expected):
 
 @pytest.mark.parametrize(
     "name",
-    [
-        name if name == "Stripe" else pytest.param(name, marks=pytest.mark.slow)
-        for name, layout in LAYOUTS.items()
-        if not layout.joins
-    ],
+    [name if name == "Stripe" else pytest.param(name, marks=pytest.mark.slow) for name in LAYOUTS],
 )
 def test_each_layout_gives_the_same_overview_and_table(name):
     layout = LAYOUTS[name]
-    export, _ = layout.tables(simulate(3, customers=1200, facts=layout.facts | layout.forgets))
-    options = {"exchange_rates": RATES, "as_of": AS_OF}
+    export, joined = layout.tables(simulate(3, customers=1200, facts=layout.facts | layout.forgets))
+    options = {"exchange_rates": RATES, "as_of": AS_OF, "join": joined}
     whole = overview(export, **options)
     table = prepare(export, **options).table
     with in_parts() as readings:
         found = overview(export, **options)
         assert_frame_equal(prepare(export, **options).table, table)
-    assert readings == ([] if name == "snapshots" else [3, 3])
+    assert readings == [3, 3]
     assert_frame_equal(found.customers, whole.customers)
     for figure in ("months", "cohorts", "left_out", "at_stake"):
         assert found.to_dict()[figure] == whole.to_dict()[figure]
+
+
+@pytest.mark.parametrize("date", ["snapshot_date", "paid_at"])
+def test_an_export_in_order_of_date_is_split_although_its_first_rows_repeat_nobody(
+    date, monkeypatch
+):
+    months = pl.DataFrame({"month": range(1, 13)})
+    rows = months.join(pl.DataFrame({"customer_id": range(1000, 1200)}), how="cross")
+    rows = rows.filter(pl.col("month") <= pl.col("customer_id") % 40 + 2)
+    export = rows.select("customer_id", pl.date(2025, "month", 15).alias(date), amount=30.0)
+    whole = overview(export, as_of="2025-12-15")
+    monkeypatch.setattr(_keyed_parts, "_GLANCE", 100)
+    with in_parts() as readings:
+        assert_frame_equal(overview(export, as_of="2025-12-15").customers, whole.customers)
+    assert readings == [3]
 
 
 def test_a_model_that_learns_from_parts_makes_the_same_list(business, study):
@@ -122,14 +163,113 @@ def test_events_may_name_a_subscription_of_any_part(business):
         assert_frame_equal(prepare(**export).table, table)
 
 
-def test_subscriptions_that_another_column_links_are_read_whole(business):
-    """In parts by their own ids, each upgrade would look like a departure."""
+@pytest.mark.parametrize(("customers", "parts"), [(900, []), (4000, [3])])
+def test_subscriptions_that_another_column_links_stay_together(customers, parts):
+    """In parts by their own ids, each upgrade would look like a departure.
+
+    A part of the smaller business has too few upgrades to settle it, so that is read whole.
+    """
+    business = ReactingBusiness(customers, [VOUCHER], months=4, history=14)
     export = business.subscriptions().rename({"customer_id": "owner"})
     whole = overview(export, as_of=business.today)
     assert "guessed-account-column" in codes(whole)
     with in_parts() as readings:
         assert_frame_equal(overview(export, as_of=business.today).customers, whole.customers)
-    assert not readings
+    assert readings == parts
+
+
+@pytest.mark.parametrize("ids", [[], ["subscription_id"]])
+def test_an_export_that_names_no_customer_gives_the_same_list(business, ids):
+    export = business.subscriptions().unique("customer_id", keep="last", maintain_order=True)
+    export = export.drop({"customer_id", "subscription_id"} - set(ids))
+    day = {"as_of": business.today}
+    trained = compare(export, economics=Economics(margin=0.5), offers=OFFER, **day, **QUICK)
+    expected = plan(trained, export, **day)
+    table = prepare(export, **day).table
+    with in_parts() as readings:
+        assert_same_plan(plan(trained, export, **day), expected)
+        assert_frame_equal(prepare(export, **day).table, table)
+    assert readings == [3, 3]
+
+
+def test_a_joined_table_gives_the_same_list_and_the_export_is_never_read_whole(business, tmp_path):
+    export = business.export()
+    ids = export["customers"]["customer_id"].unique().sort()[5:]
+    seats = pl.format("{},5", pl.int_range(pl.len()) % 7).alias("seats")
+    ids.to_frame().with_columns(seats).write_csv(tmp_path / "crm.csv", separator=";")
+    export["customers"].write_parquet(tmp_path / "export.parquet")
+    export |= {"customers": tmp_path / "export.parquet", "join": tmp_path / "crm.csv"}
+    trained = compare(**export, economics=Economics(margin=0.5), offers=OFFER, **QUICK)
+    expected = plan(trained, **export, carry="seats")
+    with never_whole(export["customers"]) as readings:
+        assert_same_plan(plan(trained, **export, carry="seats"), expected)
+    assert readings == [3]
+
+
+def test_a_prepared_table_gives_the_same_list_and_the_same_checks(study, tmp_path):
+    later = ReactingBusiness(900, [VOUCHER], months=4, history=14)
+    for _ in range(4):
+        later.step()
+    path = tmp_path / "prepared.parquet"
+    prepare(**later.export(), out=path)
+    expected = plan(study, path)
+    months = monitor(study, path).to_dict()["outcomes"]
+    assert months
+    with never_whole(path):
+        assert_same_plan(plan(study, path), expected)
+        assert monitor(study, path).to_dict()["outcomes"] == [pytest.approx(m) for m in months]
+
+
+@pytest.fixture(scope="module")
+def campaign(study):
+    """A list, and the business once its horizon is over."""
+    later = ReactingBusiness(900, [VOUCHER], months=4, history=14)
+    planned = plan(study, **later.export(), control=0.4)
+    later.send(planned.contacts)
+    for _ in range(3):
+        later.step()
+    return planned, later
+
+
+def outcomes_as(kind, business):
+    export = business.subscriptions().with_columns(
+        reached=pl.col("customer_id").str.ends_with("7").cast(pl.Int8)
+    )
+    if kind == "the run's export":
+        return export
+    if kind == "another export":
+        return export.rename({"start_date": "started_at", "end_date": "canceled_at"})
+    latest = export.sort("start_date").unique("customer_id", keep="last", maintain_order=True)
+    if kind == "dates":
+        return latest.select("customer_id", "plan", "reached", cancelled_on="end_date")
+    return latest.select("customer_id", "plan", "reached", churned=pl.col("end_date").is_not_null())
+
+
+@pytest.mark.parametrize("kind", ["the run's export", "another export", "dates", "labels"])
+def test_outcomes_in_parts_give_the_same_audit(campaign, kind):
+    planned, later = campaign
+    in_control = pl.col("customer_id").is_in(planned.control_group["customer_id"].implode())
+    outcomes = outcomes_as(kind, later).with_columns(reached=pl.when(~in_control).then("reached"))
+    options = {"as_of": later.today, "reached": "reached"}
+    expected = audit(planned, outcomes, **options)
+    outcomes = outcomes.lazy()
+    with never_whole(outcomes):
+        found = audit(planned, outcomes, **options)
+    assert found.to_dict() == expected.to_dict()
+
+
+def test_learn_reads_an_amount_from_outcomes_in_parts(campaign):
+    planned, later = campaign
+    spend = pl.when(~pl.col("churned")).then(pl.col("plan").str.len_chars()).otherwise(0)
+    outcomes = outcomes_as("labels", later).with_columns(spend=spend)
+    options = {"as_of": later.today, "outcome": "spend"}
+    settings = LearnSettings(experiment=planned, outcomes=outcomes, **options)
+    expected = read_task(settings).sample.y
+    outcomes = outcomes.lazy()
+    with never_whole(outcomes), caching():
+        found = read_task(replace(settings, outcomes=outcomes)).sample.y
+    assert len(set(expected)) > 2
+    assert list(found) == list(expected)
 
 
 @pytest.mark.parametrize("customer", range(4))

@@ -92,7 +92,8 @@ class Arrears:
 class Periods:
     """The paid periods of one export, before they are joined into spells."""
 
-    rows: pl.DataFrame  # with the PERIOD_COLUMNS. The end of one that still runs is NEVER.
+    # With the PERIOD_COLUMNS, unless they are snapshots. The end of one that still runs is NEVER.
+    rows: pl.DataFrame
     as_of: int
     unsure_days: int = 0  # the latest days, in which a customer who has not paid may only be late
     on_trial: Sequence[int] = ()  # customers
@@ -120,6 +121,11 @@ def previous(values: pl.Expr, key: str = "key") -> pl.Expr:
 
 def following(values: pl.Expr, key: str = "key") -> pl.Expr:
     return pl.when(pl.col(key).shift(-1) == pl.col(key)).then(values.shift(-1))
+
+
+def ever_so_far(flags: pl.Expr, key: str = "key") -> pl.Expr:
+    """Whether this row or an earlier one with its key is flagged. The rows are in order of key."""
+    return pl.when(flags).then(key).forward_fill().eq_missing(pl.col(key))
 
 
 def change_between(

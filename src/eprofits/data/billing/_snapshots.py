@@ -6,8 +6,10 @@ from eprofits.data.billing._cells import require_known_statuses, status_of_rows
 from eprofits.data.billing._contracts import LONGEST_MONTH
 from eprofits.data.billing._periods import (
     FACTS,
+    Periods,
     Reading,
     State,
+    ever_so_far,
     previous,
     state,
     with_absent_columns,
@@ -16,6 +18,10 @@ from eprofits.data.billing._statuses import ENDED, Status, has_status
 
 _STATUS = pl.col("status")
 _LONGEST_QUARTER = 100  # days
+_KEPT = (
+    *("row", "customer", "date", "revenue", "price"),
+    *("start", "end", "period_end", "tenure", "flagged"),  # which an export may lack
+)
 _STATES = {
     Status.PAST_DUE: State.PAST_DUE,
     Status.NOTICE: State.NOTICE,
@@ -23,13 +29,14 @@ _STATES = {
 }
 
 
-def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[int]]:
-    """Return the rows of paying customers with their ``FACTS``, and who is on trial in the last."""
-    names = [*rows.columns, *(name for name in FACTS if name not in rows.columns)]
+def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> Periods:
+    """Its rows are those of paying customers, with their "date" and their ``FACTS``."""
+    names = [name for name in _KEPT if name in rows.columns]
+    last_date = int(rows["date"].to_numpy().max())
     rows = with_absent_columns(rows).with_columns(status=status_of_rows(reading.billing.shape))
     _require_known_statuses(rows, reading)
     is_trial = has_status(Status.TRIAL)
-    on_trial = rows.filter(is_trial, pl.col("date") == pl.col("date").max())["customer"]
+    on_trial = rows.filter(is_trial, pl.col("date") == last_date)["customer"]
     rows = reading.leave_out(rows, is_trial, "they are trials")
     never_paid = "they are sign-ups or plans that were never paid for"
     rows = reading.leave_out(rows, has_status(Status.NEVER_PAID), never_paid)
@@ -44,7 +51,12 @@ def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame
         renewal=pl.lit(None, pl.Int32),
         leaves=pl.lit(None, pl.Int32),
     )
-    return rows.select(names), on_trial.unique().to_list()
+    return Periods(
+        rows=rows.select(*names, *FACTS),
+        as_of=last_date,
+        on_trial=on_trial.unique().to_list(),
+        left_out=reading.left_out,
+    )
 
 
 def with_dated_standing(rows: pl.DataFrame) -> pl.DataFrame:
@@ -55,14 +67,14 @@ def with_dated_standing(rows: pl.DataFrame) -> pl.DataFrame:
     """
     stated = [name for name in ("period_end", "end") if name in rows.columns]
     # An end date that most of today's customers lack is a departure, and no term's end.
-    latest = rows.filter(pl.col("month") == pl.col("month").max())
-    if "end" in stated and latest["end"].null_count() > len(latest) / 2:
+    latest = pl.col("end").filter(pl.col("month") == pl.col("month").max())
+    if "end" in stated and rows.select(latest.is_null().mean() > 0.5).item():
         stated.remove("end")
     term_end = pl.col(stated[0]) if stated else pl.lit(None, pl.Int32)
-    longest_wait = (term_end - pl.col("date")).cum_max().over("customer")
-    term = (
-        pl.when(longest_wait > _LONGEST_QUARTER).then(12).when(longest_wait > LONGEST_MONTH).then(3)
-    )
+    wait = term_end - pl.col("date")
+    is_yearly = ever_so_far(wait > _LONGEST_QUARTER, "customer")
+    is_quarterly = ever_so_far(wait > LONGEST_MONTH, "customer")
+    term = pl.when(wait.is_null()).then(None).when(is_yearly).then(12).when(is_quarterly).then(3)
     rows = rows.with_columns(term_end=pl.when(term.is_not_null()).then(term_end), term=term)
 
     def changes(name: str) -> bool:

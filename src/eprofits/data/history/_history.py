@@ -137,14 +137,7 @@ class History:
         cutoffs = self.past.clear() if since is None else self._cutoffs_after(since)[-LOOKED_BACK:]
         if cutoffs.is_empty():
             return active
-        share = _MOST_LOOKED_BACK / len(active.rows)
-        chosen = np.random.default_rng(0).random(len(self.ids)) < share
-        if share < 1:
-            diagnostics.warn(
-                "history-sampled",
-                f"The history is large, so the forecasts are checked on a random {share:.0%} of "
-                "its customers. Each month's numbers cover only that sample.",
-            )
+        chosen = np.random.default_rng(0).random(len(self.ids)) < share_looked_back(active)
         rows = pl.concat(self.blocks(cutoffs, carried, chosen)).sort(CUTOFF, maintain_order=True)
         return replace(
             active, past=[active.with_rows([month]) for month in rows.partition_by(CUTOFF)]
@@ -218,6 +211,19 @@ class History:
         for table, last_day in zip(self.events, self.counted_until, strict=True):
             until = pl.when(self.timeline.as_of < _DAY).then(last_day + 1).otherwise(_DAY)
             yield table.features(rows.select("customer", day=until.cast(pl.Int32)))
+
+
+def share_looked_back(active: ActiveCustomers) -> float:
+    """The share of the customers on whom a monitor checks the past forecasts."""
+    share = _MOST_LOOKED_BACK / len(active.rows)
+    if share >= 1:
+        return 1
+    diagnostics.warn(
+        "history-sampled",
+        f"The history is large, so the forecasts are checked on a random {share:.0%} of its "
+        "customers. Each month's numbers cover only that sample.",
+    )
+    return share
 
 
 def _timeline_features(rows: pl.DataFrame) -> pl.DataFrame:

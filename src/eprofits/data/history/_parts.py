@@ -5,10 +5,10 @@ small, and are put together as if the export had been read whole.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,16 +22,24 @@ from eprofits.data.billing._billing import Billing
 from eprofits.data.billing._periods import Arrears, Periods
 from eprofits.data.history._records import Records, places_of_repeats
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._partitioned_frame import concat_relaxed
+from eprofits.io._tables import RawTable
 
-LaterPart: TypeAlias = Callable[[], pl.DataFrame]  # which types its cells when called
-
+_ORDER_OF_PERIODS = ("customer", "date", "start", "end", "revenue", "row")  # as in a timeline
 _THREADS = 2  # each of which holds a part
 _IN_PARTS = Diagnostic(
     "read-in-parts",
     "The export is large, and was read in parts. A warning about its rows counts those of one part "
     "only. The figures cover all the rows.",
 )
+
+
+class LaterParts(NamedTuple):
+    """The parts after the first, and how to type each as that one was, perhaps on a worker."""
+
+    parts: KeyedParts
+    type_cells: Callable[[RawTable], pl.DataFrame]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,19 +63,16 @@ class _Reply(NamedTuple):
     questions: list[Diagnostic]
 
 
-def with_later_parts(first: Records, later: Iterable[LaterPart], reader: PartReader) -> Part:
+def with_later_parts(first: Records, later: LaterParts, reader: PartReader) -> Part:
     """The first part shows the day of the export, and the others are read as of that day."""
-    assert first.id_column is not None
-    other_ids = other_id_columns(first.source, first.id_column)
-    if reader.billing.shape.is_charges:  # whose own ids go with the rows that are dropped
-        other_ids = [
-            name for name in other_ids if name == reader.billing.columns.get("subscription")
-        ]
-    reader = replace(reader, columns={first.id_column, *other_ids, *reader.columns})
+    other_ids = _other_ids(first, reader.billing)
+    reader = replace(reader, columns={*other_ids, *reader.columns})
     parts = [_with_periods(replace(first, other_ids=other_ids), reader)]
-    read = partial(_read_part, reader=reader, as_of=parts[0].periods.as_of)
+    as_of = parts[0].periods.as_of
+    read = partial(_read_part, type_cells=later.type_cells, reader=reader, as_of=as_of)
     given = {warning.code for warning in diagnostics.emitted()}
-    for reply in _progress.track(map_parts(read, later, _THREADS), None, "Parts of the export"):
+    replies = map_parts(read, later.parts.later, _THREADS)
+    for reply in _progress.track(replies, None, "Parts of the export"):
         parts.append(reply.part)
         for question in reply.questions:
             diagnostics.ask(question.code, question.message, question.hints)
@@ -76,12 +81,25 @@ def with_later_parts(first: Records, later: Iterable[LaterPart], reader: PartRea
                 diagnostics.emit(warning)
             given.add(warning.code)
             diagnostics.emit(_IN_PARTS)
+    if first.id_column is None:
+        parts = list(map(_named_by_row, parts, later.parts.row_numbers))
     return _put_together(parts)
 
 
-def _read_part(part: LaterPart, reader: PartReader, as_of: int) -> _Reply:
+def _other_ids(first: Records, billing: Billing) -> list[str]:
+    if first.id_column is None:
+        return []
+    other_ids = other_id_columns(first.source, first.id_column)
+    if billing.shape.is_charges:  # whose own ids go with the rows that are dropped
+        return [name for name in other_ids if name == billing.columns.get("subscription")]
+    return other_ids
+
+
+def _read_part(
+    cells: RawTable, type_cells: Callable[[RawTable], pl.DataFrame], reader: PartReader, as_of: int
+) -> _Reply:
     with diagnostics.capture() as warnings, diagnostics.gathering_questions() as questions:
-        records = replace(reader.read_records(part()), as_of=as_of)
+        records = replace(reader.read_records(type_cells(cells)), as_of=as_of)
         return _Reply(_with_periods(records, reader), warnings, questions)
 
 
@@ -93,14 +111,22 @@ def _with_periods(records: Records, reader: PartReader) -> Part:
         owner = ["customer", "subscription"] if "subscription" in frame.columns else ["customer"]
         is_first = pl.col("start").eq_missing(pl.col("start").min().over(owner))
         describes_period = pl.col("row").is_in(periods.rows["row"].implode())
-        frame = frame.select("row", "start", *owner).filter(is_first | describes_period)
+        frame = frame.select("row", "id", "start", *owner).filter(is_first | describes_period)
     rows = periods.rows.with_columns(row=frame["row"].search_sorted(periods.rows["row"]))
-    rows = rows.sort("customer", "start", "end", "revenue", "row")  # as a timeline has them
+    order = [name for name in _ORDER_OF_PERIODS if name in rows.columns]
     kept_columns = [name for name in records.source.columns if name in reader.columns]
-    source = records.source[kept_columns][frame["row"]]
-    frame = frame.select("customer", "start", id=source[str(records.id_column)])
+    source = records.source[kept_columns][frame["row"]] if kept_columns else pl.DataFrame()
+    source = source.drop(records.id_column or [], strict=False)  # as the frame has the ids
+    frame = frame.select("customer", records.day_column, "id")
     records = replace(records, source=source, frame=frame.with_row_index("row"))
-    return Part(records, replace(periods, rows=rows))
+    return Part(records, replace(periods, rows=rows.sort(order)))
+
+
+def _named_by_row(part: Part, row_numbers: pl.Series) -> Part:
+    """A customer without an id has the number of their row, so far only that within their part."""
+    frame = part.records.frame
+    ids = row_numbers.gather(frame["id"] - 1).cast(frame["id"].dtype)
+    return part._replace(records=replace(part.records, frame=frame.with_columns(id=ids)))
 
 
 def _put_together(parts: list[Part]) -> Part:
@@ -120,12 +146,14 @@ def _put_together(parts: list[Part]) -> Part:
     for numbers in _number_customers([part.records.ids for part in parts]):
         part = parts.pop(0)
         sources.append(part.records.source)
-        frames.append(_renumbered(part.records.frame.drop("id"), numbers, rows_before))
+        frames.append(_renumbered(part.records.frame, numbers, rows_before))
         period_rows.append(_renumbered(part.periods.rows, numbers, rows_before))
         periods.append(_renumbered_facts(part.periods, numbers))
         rows_before += len(part.records.frame)
     source = _concat(sources)
-    frame = _concat(frames).with_columns(id=source[str(totals.id_column)])
+    frame = _concat(frames)
+    if totals.id_column is not None:
+        source = pl.DataFrame([frame["id"].alias(totals.id_column), *source])
     rows = _concat(period_rows, order="customer")
     return Part(replace(totals, source=source, frame=frame), _concat_periods(periods, rows))
 

@@ -3,12 +3,14 @@
 It has a row for each customer at each cut-off, and need not fit in memory.
 """
 
+import datetime
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from eprofits import _progress
+from eprofits._hashing import hash_ids
 from eprofits._records import Record
 from eprofits._text import months_text
 from eprofits.data._active_customers import ActiveCustomers
@@ -28,12 +30,12 @@ from eprofits.data.history._columns import (
     STATE,
     TENURE,
 )
-from eprofits.data.history._history import LOOKED_BACK, History
+from eprofits.data.history._history import LOOKED_BACK, History, share_looked_back
 from eprofits.data.history._standing import FACT_TYPES, with_short_names
 from eprofits.data.history._summary import summarise_cutoffs
 from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_dates
-from eprofits.io._partitioned_frame import SpillDirectory
+from eprofits.io._partitioned_frame import PartitionedFrame, SpillDirectory
 
 _OUTCOME_COLUMNS = (LABEL, DURATION, EVENT)
 
@@ -118,26 +120,49 @@ def read_prepared_table(
     outcomes = [] if since is None else [name for name in _OUTCOME_COLUMNS if export.has(name)]
     facts = [name for name in FACT_TYPES if export.has(name)]
     headers = export.find_columns([CUTOFF, *columns, *outcomes, *facts], usual_id)
-    table, rows = export.read(headers, text)
+    id_column = str(export.id_column(usual_id))
+    table = PartitionedFrame.from_batches(_typed(rows) for _, rows in export.batches(headers, text))
+    cutoffs = table.scan([CUTOFF]).drop_nulls().unique().sort(CUTOFF).collect()[CUTOFF]
+    last_cutoff = cutoffs[-1]
+    everyone = [ids.drop_nulls().unique(maintain_order=True) for ids in table.batches([id_column])]
+    active = ActiveCustomers.on_day(
+        (rows.filter(pl.col(CUTOFF) == last_cutoff) for rows in table.batches()),
+        everyone=pl.concat(everyone).to_series(),
+        as_of=str(last_cutoff - datetime.timedelta(days=1)),
+        export=summarise_cutoffs(
+            table.batches([id_column, CUTOFF, money or CUTOFF]), id_column, money
+        ),
+    )
+    require_unique(active.rows.frame([id_column]).to_series(), "the last cut-off")
+    if since is None or len(outcomes) < len(_OUTCOME_COLUMNS):
+        return active
+    return replace(active, past=_looked_back(table, active, since))
+
+
+def _looked_back(
+    table: PartitionedFrame, active: ActiveCustomers, since: int
+) -> list[ActiveCustomers]:
+    """The customers at each of the latest cut-offs after that day which have outcomes."""
+    followed = table.scan().filter(pl.col(CUTOFF) > date_of(since), pl.col(DURATION) > 0)
+    cutoffs = followed.select(CUTOFF).unique().sort(CUTOFF).collect()[CUTOFF][-LOOKED_BACK:]
+    if cutoffs.is_empty():
+        return []
+    share = share_looked_back(active)
+    as_booleans = pl.col(LABEL, EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
+    samples = []
+    for rows in table.batches():
+        rows = rows.filter(pl.col(CUTOFF).is_in(cutoffs.implode()), pl.col(DURATION) > 0)
+        draws = hash_ids([rows[active.ids.name]]) / 2**64
+        samples.append(rows.filter(draws <= share).with_columns(as_booleans))
+    past = pl.concat(samples).sort(CUTOFF, maintain_order=True)
+    return [active.with_rows([month]) for month in past.partition_by(CUTOFF)]
+
+
+def _typed(rows: pl.DataFrame) -> pl.DataFrame:
     rows = with_short_names(_with_typed_facts(rows))
     (dates,), _ = as_dates([rows[CUTOFF]], None)
     cutoffs = days(dates)
-    rows = rows.with_columns(month_after(pl.lit(cutoffs)).alias(MONTH), cutoffs.cast(pl.Date))
-
-    last_cutoff = int(cutoffs.drop_nulls().to_numpy().max())
-    today = rows.filter(cutoffs == last_cutoff)
-    id_column = str(export.id_column(usual_id))
-    require_unique(today[id_column], "the last cut-off")
-    everyone = table.frame[id_column].drop_nulls().unique(maintain_order=True)
-    summary = summarise_cutoffs(rows, id_column, money)
-    active = ActiveCustomers.on_day([today], everyone, str(date_of(last_cutoff - 1)), summary)
-    if len(outcomes) < len(_OUTCOME_COLUMNS):
-        return active
-
-    earlier = rows.filter(cutoffs > since, pl.col(DURATION) > 0).sort(CUTOFF, maintain_order=True)
-    as_booleans = pl.col(LABEL, EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
-    past = earlier.with_columns(as_booleans).partition_by(CUTOFF)[-LOOKED_BACK:]
-    return replace(active, past=[active.with_rows([cutoff_rows]) for cutoff_rows in past])
+    return rows.with_columns(month_after(pl.lit(cutoffs)).alias(MONTH), cutoffs.cast(pl.Date))
 
 
 def _with_typed_facts(rows: pl.DataFrame) -> pl.DataFrame:

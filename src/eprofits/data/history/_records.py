@@ -56,6 +56,10 @@ class Records:
         places[customers] = np.arange(len(customers), dtype=np.uint32)
         return self.frame["id"].gather(places).alias(self.id_column or ROW)
 
+    @property
+    def day_column(self) -> str:
+        return _day_column(self.frame)
+
     def column(self, name: str) -> pl.Series:
         """A column of the source, for these rows."""
         return self.source[name].gather(self.frame["row"])
@@ -85,6 +89,11 @@ class Records:
             if pairs["id"].is_unique().all():
                 keys[name] = pairs
         return keys
+
+
+def _day_column(rows: pl.DataFrame) -> str:
+    """The one that dates a row: a snapshot's own, or else its start."""
+    return "date" if "date" in rows.columns else "start"
 
 
 def number_customers(frame: pl.DataFrame) -> pl.DataFrame:
@@ -147,8 +156,7 @@ def order_tied_rows(source: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFr
     Of those with the same revenue, the last describes the customer. Which that is must not depend
     on the order of the export.
     """
-    day = "date" if "date" in rows.columns else "start"
-    tied = places_of_repeats(rows.select("id", day))
+    tied = places_of_repeats(rows.select("id", _day_column(rows)))
     if tied.is_empty():
         return source, rows
     cells = [column.gather(tied) for column in source if column.dtype not in (pl.Object, pl.Null)]

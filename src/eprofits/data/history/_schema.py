@@ -4,68 +4,50 @@ A shape of history is a subclass of :class:`HistorySchema` with its own :class:`
 which rows are unusable and who was a customer when. All the rest is here, once.
 """
 
-import datetime
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Self
 
-import narwhals as nw
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._cached import command_cache
 from eprofits.data._active_customers import ActiveCustomers, NeededColumns
-from eprofits.data._calendar import day_of
-from eprofits.data._export import Export
+from eprofits.data._calendar import date_of, day_of, today
+from eprofits.data._coverage import last_usual_day
+from eprofits.data._export import Export, renamed_rows
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._faulty_rows import drop_faulty_rows
 from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
-from eprofits.data._missing_values import complete_rows
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST, Dates, truncate_timestamps
 from eprofits.data.billing._amounts import further_items, read_revenue
-from eprofits.data.billing._billing import DATES, MONEY, TERMS, Billing, Shape
+from eprofits.data.billing._billing import DATES, MONEY, Billing, Shape
 from eprofits.data.billing._cells import read_terms
-from eprofits.data.billing._table import BillingTable, read_exchange_rates
+from eprofits.data.billing._periods import Periods, Reading
 from eprofits.data.events._events import Events, read_events
 from eprofits.data.events._features import EventSchema
 from eprofits.data.history import _records
-from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, SHORT_NAMES, TENURE
+from eprofits.data.history._active_customers import read_active_customers
+from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, TENURE
 from eprofits.data.history._departures import Departures
-from eprofits.data.history._history import History, check_coverage
-from eprofits.data.history._parts import LaterPart
-from eprofits.data.history._prepared_table import read_prepared_table
+from eprofits.data.history._history import History, check_coverage, daily_counts
+from eprofits.data.history._later_billing import billing_of_later_export
+from eprofits.data.history._parts import LaterParts, PartReader, with_later_parts
 from eprofits.data.history._records import DATE_COLUMNS, Records
-from eprofits.data.history._standing import FACT_TYPES
 from eprofits.data.history._summary import summarise_cutoffs, summarise_history
-from eprofits.data.history._timeline import Timeline
-from eprofits.diagnostics import Diagnostic
+from eprofits.data.history._timeline import WEEKEND, Timeline
 from eprofits.economics._horizon import Horizon
 from eprofits.io._dates import as_date
-from eprofits.io._keyed_parts import KeyedParts
-from eprofits.io._lazy_type_inference import with_numbers
+from eprofits.io._keyed_parts import EACH_ROW, KeyedParts, read_in_parts
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 
 _OPTIONAL_ROLES = ("end", "label", "group")  # an export of active customers may lack these
-
-
-class _Count(NamedTuple):
-    """Today's customers, with all that decided how they were read."""
-
-    export: Export  # whose cells must outlive their id
-    question: list[object]
-    customers: ActiveCustomers
-    warnings: list[Diagnostic]
-
-
-def forget_counted_features() -> None:
-    """Free the memory of what a monitor has kept for a plan."""
-    command_cache(_Count).clear()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,25 +74,12 @@ class HistorySchema(Schema):
         """Tidy the records' dates and revenue. Also return the rows to leave out, by reason."""
 
     @abstractmethod
-    def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
-        """Say who was a customer when."""
+    def paid_periods(self, records: Records, reading: Reading) -> Periods:
+        """All that can be worked out from some customers' rows, whoever the others are."""
 
-    def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
-        return Export(self.read_cells(source, named_id), named_id)
-
-    def read_cells(self, source: Source, named_id: str | None) -> RawTable | KeyedParts:
-        """A later export, which is in parts if it is large and this shape can be read so."""
-        return source.raw()
-
-    def with_later_parts(
-        self,
-        first: Records,
-        later: Iterable[LaterPart],
-        options: ExportOptions,
-        columns: Collection[str],
-    ) -> Records:
-        """Add the other customers of an export that is in parts, with these of their columns."""
-        raise NotImplementedError  # a shape that cannot do so opens its exports whole
+    @abstractmethod
+    def join_periods(self, periods: Periods, records: Records) -> Timeline:
+        """Say who was a customer when, from the periods of all the customers."""
 
     def changes_over_time(self, source: pl.DataFrame, name: str) -> bool:
         """Whether a column is as of each row's own date, and so cannot be as of the export."""
@@ -151,7 +120,21 @@ class HistorySchema(Schema):
         return Horizon(months=self.horizon, window=self.horizon, overlap=self.horizon)
 
     def summarise_training(self, rows: pl.DataFrame) -> ExportSummary | None:
-        return summarise_cutoffs(rows, self.table_roles["id"], self.money_column)
+        return summarise_cutoffs([rows], self.table_roles["id"], self.money_column)
+
+    def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
+        """A large one is in parts."""
+
+        def choose_key(glance: RawTable) -> str | None:
+            export = Export(glance, named_id)
+            usual_id = self.roles.get("id")
+            if not export.has(CUTOFF) and not self.finds_dates_in(export):
+                return None  # and so it will be refused
+            if named_id is not None or export.has(usual_id or ROW):
+                return export.id_column(usual_id or ROW)
+            return EACH_ROW if usual_id is None else None
+
+        return Export(read_in_parts(source, choose_key), named_id)
 
     def read_records(self, source: pl.DataFrame, options: ExportOptions) -> Records:
         """Type and clean the rows of a table whose columns have this schema's names."""
@@ -211,6 +194,46 @@ class HistorySchema(Schema):
             amounts["tenure"] = _records.read_tenure(source[self.roles["tenure"]], self.tenure_unit)
         return amounts
 
+    def with_later_parts(
+        self, first: Records, later: LaterParts, options: ExportOptions, columns: Collection[str]
+    ) -> Records:
+        """Add the other customers of an export that is in parts, with these of their columns."""
+        # A part's own dates might fit either order of day and month. No events go to a worker.
+        as_of = None if first.as_of is None else date_of(first.as_of)
+        options = replace(options, as_of=as_of, date_order=first.date_order, events=None)
+        reader = PartReader(
+            read_records=partial(self.read_records, options=options),
+            paid_periods=self._periods_of_part,
+            columns=[*self.changing, *columns],
+            billing=self.billing,
+        )
+        records, periods = with_later_parts(first, later, reader)
+        return replace(records, timeline=self.join_periods(periods, records))
+
+    def _periods_of_part(self, records: Records) -> Periods:
+        self.check_repeats(records)
+        return self.paid_periods(records, self._reading(records, events=[]))
+
+    def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
+        """Say who was a customer when."""
+        reading = self._reading(records, events)
+        if records.timeline is None:
+            return self.join_periods(self.paid_periods(records, reading), records)
+        if records.as_of is None and self.needs_export_day:
+            _ask_for_day_if_events_go_on(records.timeline.as_of, reading.last_event)
+        return records.timeline
+
+    def _reading(self, records: Records, events: Sequence[Events]) -> Reading:
+        last_events = [last_usual_day(*daily_counts(table), today()) for table in events]
+        return Reading(
+            source=records.source,
+            roles=self.roles,
+            billing=self.billing,
+            as_of=records.as_of,
+            last_event=max(last_events, default=None),
+            grace=self.grace,
+        )
+
     def check_repeats(self, records: Records) -> None:
         """Rows with the id of one subscription are its versions, and are never added up."""
         if records.timeline is not None:  # each part was checked as it was read
@@ -247,35 +270,9 @@ class HistorySchema(Schema):
         options: ExportOptions,
         looking_back: bool,
     ) -> ActiveCustomers:
-        """The export may be a history like the run's own, or the table that prepare wrote."""
-        assert self.as_of is not None
-        inputs = [name for name in needs.inputs if not _is_fact(name, export, needs)]
-        only_carried = [name for name in carried if name not in inputs]
-        text = {name for name in inputs if needs.trained_on.get(name) == pl.String}
-        text = text.union(needs.levels) - needs.numbers.keys()
-        typed_roles = {name for role, name in self.roles.items() if role != "id"}
-        text |= set(only_carried) - typed_roles
-        columns = [*inputs, *only_carried]
-        since = day_of(datetime.date.fromisoformat(self.as_of)) if looking_back else None
-
-        derived = [name for name in inputs if name in self.derived]
-        if all(export.has(name) for name in (CUTOFF, *derived)):
-            usual_id = self.roles.get("id", ROW)
-            active = read_prepared_table(export, usual_id, columns, text, since, self.money_column)
-        else:
-            active = self._count_features_once(export, columns, text, options, since)
-        if str(active.as_of) < self.as_of:
-            diagnostics.warn(
-                "export-older-than-run",
-                f"This file describes the customers as of {active.as_of}, but the run learnt from "
-                f"data up to {self.as_of}. The model already knows which of them left, so its "
-                "scores are not a real forecast.",
-                "Pass the latest export.",
-            )
-        today = _with_every_number(active, needs.numbers)
-        with diagnostics.capture():  # these rows are not today's
-            past = [_with_every_number(earlier, needs.numbers) for earlier in active.past]
-        return replace(today, past=past)
+        return read_active_customers(
+            self, export, needs, carried, options, looking_back, self._count_features
+        )
 
     def finds_dates_in(self, export: Export) -> bool:
         return all(export.has(self.roles[role]) for role in self.billing.shape.date_roles)
@@ -297,29 +294,6 @@ class HistorySchema(Schema):
         timeline = schema.timeline(records, events=[])
         summary = summarise_history(records, timeline, schema.money_column)
         return Departures(records.ids, timeline, summary, has_revenue="revenue" in schema.roles)
-
-    def _count_features_once(
-        self,
-        export: Export,
-        columns: Sequence[str],
-        text: set[str],
-        options: ExportOptions,
-        since: int | None,
-    ) -> ActiveCustomers:
-        """An update's plan takes the customers that its monitor has read."""
-        question = [self, columns, text, options]
-        counts: dict[int, _Count] = command_cache(_Count)
-        count = counts.pop(id(export.cells), None)
-        if count is not None and since is None and count.question == question:
-            diagnostics.emit(*count.warnings)
-            return count.customers
-        del count  # which may be large
-        with diagnostics.recording() as warnings:
-            customers = self._count_features(export, columns, text, options, since)
-        if since is not None:
-            today = replace(customers, past=())
-            counts[id(export.cells)] = _Count(export, question, today, warnings)
-        return customers
 
     def _count_features(
         self,
@@ -350,7 +324,11 @@ class HistorySchema(Schema):
         return active
 
     def _read_later_export(
-        self, export: Export, more: Sequence[str], text: set[str], options: ExportOptions
+        self,
+        export: Export,
+        more: Sequence[str],
+        text: set[str],
+        options: ExportOptions,
     ) -> tuple[Self, Records]:
         """Return the schema with the roles that this export has, and its records.
 
@@ -360,7 +338,7 @@ class HistorySchema(Schema):
         renamed = {
             self.roles[role]: name for role, name in named.items() if name and role in self.roles
         }
-        billing = _billing_of_later_export(self.billing, export, options)
+        billing = billing_of_later_export(self.billing, export, options)
         if options.label and "label" not in self.roles and "status" in self.billing.columns:
             renamed[self.billing.columns["status"]] = options.label
             billing = replace(billing, columns={**self.billing.columns, **billing.columns})
@@ -387,52 +365,10 @@ class HistorySchema(Schema):
             billing = replace(billing, columns={**billing.columns, "subscription": roles["id"]})
         schema = replace(self, roles=roles, billing=billing, grace=grace)
         records = schema.read_records(source, options)
-        if export.is_in_parts:
-            later = export.later_parts(headers, text)
+        if isinstance(export.cells, KeyedParts):
+            later = LaterParts(export.cells, partial(renamed_rows, headers=headers, text=text))
             records = schema.with_later_parts(records, later, options, columns=more)
         return schema, records
-
-
-def _is_fact(name: str, export: Export, needs: NeededColumns) -> bool:
-    """Whether every row gets this column anyway, so that no export needs to have it."""
-    if name not in SHORT_NAMES:
-        return name in FACT_TYPES
-    our_type = FACT_TYPES[SHORT_NAMES[name]]
-    return not export.has(name) and needs.trained_on.get(name, our_type) == our_type
-
-
-def _billing_of_later_export(stored: Billing, export: Export, options: ExportOptions) -> Billing:
-    """The user may explain a new status, a new currency, or a term that was not there before."""
-    table = BillingTable.from_entries(options.billing or {})
-    columns = dict(stored.columns)
-    for term, headers in table.headers.items():
-        present = [header for header in headers if export.has(header)]
-        if term in TERMS and present:
-            columns[term] = present[0]
-        elif not headers:
-            columns.pop(term, None)
-    billing = replace(
-        stored,
-        columns=columns,
-        statuses={**stored.statuses, **table.statuses},
-        exchange_rates={
-            **stored.exchange_rates,
-            **read_exchange_rates(options.exchange_rates or {}),
-        },
-    )
-    return billing.without([*filter(stored.can_do_without, billing.absent_terms(export.header))])
-
-
-def _with_every_number(customers: ActiveCustomers, numbers: dict[str, str]) -> ActiveCustomers:
-    names = list(dict.fromkeys([customers.ids.name, *numbers]))
-    written = customers.rows.frame(names)
-    typed = with_numbers(nw.from_native(written), numbers)
-    is_complete = typed.select(complete_rows(typed, names)).to_native().to_series()
-    rows = customers.rows
-    retyped = [column for column in typed.to_native() if column.dtype != written[column.name].dtype]
-    if retyped:
-        rows = rows.with_columns(pl.DataFrame(retyped))
-    return replace(customers, rows=rows.filter(is_complete.to_numpy()))
 
 
 def _warn_of_mixed_zones(time_zones: Counter[str]) -> None:
@@ -445,3 +381,14 @@ def _warn_of_mixed_zones(time_zones: Counter[str]) -> None:
         "as they are written, so some may be a day off.",
         "Export them with offsets, such as -06:00, or all in one zone.",
     )
+
+
+def _ask_for_day_if_events_go_on(assumed: int, last_event: int | None) -> None:
+    """An export in parts is dated before its events are read."""
+    if last_event is not None and last_event > assumed + WEEKEND:
+        diagnostics.ask(
+            "export-day-unclear",
+            f"The export's own dates end on {date_of(assumed)}, but its events go on until "
+            f"{date_of(last_event)}, so it is not clear on which day it was made.",
+            "Give that day in `as_of=`.",
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.history._snapshots import SnapshotSchema
+from eprofits.data.history._snapshot_schema import SnapshotSchema
 from eprofits.data.history._subscription_schema import SubscriptionSchema
 
 

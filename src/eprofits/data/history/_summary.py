@@ -1,6 +1,6 @@
 """The summary of a history, from its timeline or from its rows at cut-offs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from eprofits.data.history._history import Coverage
 from eprofits.data.history._records import Records
 from eprofits.data.history._timeline import Timeline
 from eprofits.diagnostics import Diagnostic
+from eprofits.io._partitioned_frame import concat_relaxed
 
 _FEW_DEPARTURES = 0.25  # of the lowest recent number
 _IDS_AT_ONCE = 250_000
@@ -77,21 +78,20 @@ def summarise_history(
 
 
 def summarise_cutoffs(
-    rows: pl.DataFrame, id_column: str, money: str | None
+    batches: Iterable[pl.DataFrame], id_column: str, money: str | None
 ) -> ExportSummary | None:
-    """From a row for each customer at each cut-off, which dates everything only to the month."""
+    """From a row for each customer at each cut-off, which dates everything only to the month.
+
+    Each batch has all the rows of its customers.
+    """
     if id_column == ROW:
         return None
-    revenue = pl.col(money) if money in rows.columns and money else pl.lit(None)
-    rows = rows.select(id=id_column, day=days(rows[CUTOFF]), revenue=revenue.cast(pl.Float64))
-    rows = rows.drop_nulls(["id", "day"])
-    first_cutoff, last_cutoff = (int(day) for day in rows["day"].sort()[[0, -1]])
-    everyone = rows.group_by("id").agg(
-        pl.col("revenue").filter(pl.col("day") == last_cutoff).first(),
-        since=pl.col("day").min() - 1,
-        last=pl.col("day").max(),
-    )
-    sample = Sample.draw([everyone.with_columns(active=pl.col("last") == last_cutoff)])
+    everyone = concat_relaxed([_first_and_last(rows, id_column, money) for rows in batches])
+    first_cutoff = int(everyone["since"].to_numpy().min()) + 1
+    last_cutoff = int(everyone["last"].to_numpy().max())
+    is_active = pl.col("last") == last_cutoff
+    everyone = everyone.with_columns(active=is_active, revenue=pl.when(is_active).then("revenue"))
+    sample = Sample.draw(everyone.iter_slices(_IDS_AT_ONCE))
     day = last_cutoff - 1
     past = PastSummary(
         spells=sample.rows.select(KEY, "since", gone=pl.when(~pl.col("active")).then("last")),
@@ -108,6 +108,17 @@ def summarise_cutoffs(
         money=money,
         # One cut-off is a table of today's customers, which may be any selection of them.
         past=past if first_cutoff < last_cutoff else None,
+    )
+
+
+def _first_and_last(rows: pl.DataFrame, id_column: str, money: str | None) -> pl.DataFrame:
+    """The day before each customer's first cut-off, their last one, and their revenue then."""
+    revenue = pl.col(money) if money in rows.columns and money else pl.lit(None)
+    rows = rows.select(id=id_column, day=days(rows[CUTOFF]), revenue=revenue.cast(pl.Float64))
+    day = pl.col("day")
+    by_customer = rows.drop_nulls(["id", "day"]).group_by("id")
+    return by_customer.agg(
+        pl.col("revenue").get(day.arg_max()), since=day.min() - 1, last=day.max()
     )
 
 

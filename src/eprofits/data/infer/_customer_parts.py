@@ -1,25 +1,25 @@
 """Whether a large table can be read for some customers at a time, before its schema is known."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits.data._amount_columns import require_still_uniform
+from eprofits.data._amount_columns import is_uniform
 from eprofits.data._export import Export
-from eprofits.data._ids import is_id_of_customer
-from eprofits.data.billing._billing import Shape
-from eprofits.data.history._parts import LaterPart
+from eprofits.data._headers import same_header
+from eprofits.data.history._parts import LaterParts
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.infer._billing_shape import customer_columns
 from eprofits.data.infer._history_roles import history_roles
-from eprofits.data.infer._history_shape import is_history
+from eprofits.data.infer._history_shape import is_history, may_be_history
 from eprofits.data.infer._layout import find_layout
 from eprofits.data.infer._roles import copy_economics
 from eprofits.diagnostics import InputError
-from eprofits.io._keyed_parts import KeyedParts, read_in_parts
+from eprofits.io._keyed_parts import EACH_ROW, KeyedParts, read_in_parts
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable, Table
 from eprofits.settings._commands import HistorySettings
@@ -36,22 +36,27 @@ class FirstPart(Table):
     unused: Collection[str]
 
     @property
-    def later_parts(self) -> Iterator[LaterPart]:
+    def later_parts(self) -> LaterParts:
         # Typing would take long to leave the columns of ids and dates as they are.
         text = self.frame.head(_GLANCE).select(pl.col(pl.String))
         free_text = [values.name for values in text if values.n_unique() > _MANY_LEVELS]
-        for cells in self.parts.later:
-            yield partial(_typed, cells, unused=self.unused, text=free_text)
+        return LaterParts(self.parts, partial(_typed, unused=self.unused, text=free_text))
+
+    def is_split_by_id(self, schema: HistorySchema) -> bool:
+        return schema.roles.get("id", EACH_ROW) == self.parts.key
 
     def stands_for_all(self, schema: HistorySchema) -> bool:
         """Whether the other parts can be read by the schema that was found from this one."""
-        if schema.roles.get("id") != self.parts.key:  # a customer may be in several parts
-            return False
-        try:
-            require_still_uniform(Export(self.parts), schema.uniform_columns, schema.money_header)
-        except InputError:
-            return False
-        return True
+        if not self.is_split_by_id(schema) and schema.roles.get("group") != self.parts.key:
+            return False  # a customer may be in several parts
+        return is_uniform(Export(self.parts), schema.uniform_columns, schema.money_header)
+
+    def sample_by(self, column: str) -> pl.DataFrame:
+        """All the rows of some of its values, from every part."""
+        return self.later_parts.type_cells(self.parts.sample_by(column))
+
+    def split_by(self, column: str) -> Table:
+        return _first_part(read_in_parts(self.parts.source, lambda _: column), self.unused)
 
     def whole(self) -> Table:
         return self.parts.source.read(unused=self.unused)
@@ -61,17 +66,22 @@ def read_by_customer(source: Source, settings: HistorySettings, unused: Collecti
     """The whole table, or else the ``FirstPart`` of a large billing export."""
 
     def choose_key(glance: RawTable) -> str | None:
-        return _customer_column(glance.table(unused=glance.header).frame, settings)
+        first_rows = glance.table(unused=glance.header)
+        return _customer_column(first_rows, settings) or _likely_key(first_rows.frame, settings)
 
-    cells = read_in_parts(source, choose_key)
+    table = _first_part(read_in_parts(source, choose_key), unused)
+    if not isinstance(table, FirstPart):
+        return table
+    key = _customer_column(table, settings)
+    if key == table.parts.key:
+        return table
+    return table.whole() if key is None else table.split_by(key)  # as the first rows misled
+
+
+def _first_part(cells: RawTable | KeyedParts, unused: Collection[str]) -> Table:
     if isinstance(cells, RawTable):
         return cells.table(unused=unused)
-    if not cells.first_shows_every_column:  # so it cannot show what each is for
-        return source.read(unused=unused)
-    first = FirstPart(**vars(cells.first.table(unused=unused)), parts=cells, unused=unused)
-    if _customer_column(first.frame, settings) != cells.key:  # the first rows misled
-        return first.whole()
-    return first
+    return FirstPart(**vars(cells.first.table(unused=unused)), parts=cells, unused=unused)
 
 
 def _typed(cells: RawTable, unused: Collection[str], text: Collection[str]) -> pl.DataFrame:
@@ -80,20 +90,29 @@ def _typed(cells: RawTable, unused: Collection[str], text: Collection[str]) -> p
     return table.frame
 
 
-def _customer_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
-    """The column of ids, if the rows surely become paid periods and it surely names customers."""
-    with suppress(InputError), diagnostics.capture(), diagnostics.gathering_questions():
-        if not is_history(frame, settings):
-            return None
-        layout = find_layout(frame, settings)
-        economics = copy_economics(settings)
-        shaped = history_roles(frame, settings, economics, layout, needs_revenue=False)
-        id = shaped.roles.get("id")
-        if id is None or shaped.shape is Shape.SNAPSHOTS:
-            return None
-        # Only the whole table shows whether another column links one customer's subscriptions.
-        may_be_a_subscription = shaped.shape is Shape.SUBSCRIPTIONS and not layout.system
-        may_be_a_subscription &= not is_id_of_customer(id)
-        if not (may_be_a_subscription and frame[id].is_unique().all()):
-            return id
+def _customer_column(table: Table, settings: HistorySettings) -> str | None:
+    """The key by which to split it, if it surely is a history."""
+    frame = table.frame
+    with _only_guessing():
+        if is_history(frame, settings):
+            layout = find_layout(frame, settings, table.joined)
+            economics = copy_economics(settings)
+            shaped = history_roles(frame, settings, economics, layout, needs_revenue=False)
+            return shaped.roles.get("id", EACH_ROW)
     return None
+
+
+def _likely_key(first_rows: pl.DataFrame, settings: HistorySettings) -> str | None:
+    """Where they do not settle it, the first part by this key will."""
+    with _only_guessing():
+        if may_be_history(first_rows, settings):
+            named = same_header(settings.group or settings.id, first_rows.columns)
+            return next(iter(named or customer_columns(first_rows)), None)
+    return None
+
+
+@contextmanager
+def _only_guessing() -> Iterator[None]:
+    """The real reading will say whatever there is to say."""
+    with suppress(InputError), diagnostics.capture(), diagnostics.gathering_questions():
+        yield

@@ -13,6 +13,7 @@ from eprofits._arrays import some_rows
 from eprofits._text import counted, joined, months_text
 from eprofits.data._calendar import date_of
 from eprofits.data._contact_effects import EstimateEffects
+from eprofits.data._headers import same_header
 from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.data._schema import ExportOptions
 from eprofits.data.billing._amounts import further_items
@@ -93,12 +94,36 @@ def _read_records(
     schema, economics = propose_schema(table, settings, needs_revenue)
     records = schema.read_records(table.frame, options)
     schema = replace(schema, date_order=records.date_order, labels=records.labels)
+    if isinstance(table, FirstPart) and table.is_split_by_id(schema):
+        account = _account_across_parts(table, schema, records, settings)
+        if account is not None:
+            return _read_records(
+                table.split_by(account), settings, needs_revenue, columns, to_learn
+            )
     schema, records = _history_shape.refine_by_records(schema, records, settings, to_learn)
     if not isinstance(table, FirstPart):
         return schema, economics, records
     if not table.stands_for_all(schema):
         return _read_records(table.whole(), settings, needs_revenue, columns, to_learn)
     return schema, economics, schema.with_later_parts(records, table.later_parts, options, columns)
+
+
+def _account_across_parts(
+    table: FirstPart, schema: HistorySchema, records: Records, settings: HistorySettings
+) -> str | None:
+    """A column that may link one customer's subscriptions, which are now in different parts."""
+    options = replace(ExportOptions.from_settings(settings), date_order=schema.date_order)
+    for name in _history_shape.possible_accounts(schema, records):
+        if same_header(name, settings.settled) and (settings.id or settings.group):
+            continue  # the user has said that it is none
+        with diagnostics.capture(), diagnostics.gathering_questions():
+            rows = table.sample_by(name)
+            if not _history_shape.repeats_as_accounts_do(rows[name], len(rows)):
+                continue
+            sample = schema.read_records(rows, options)
+        if _history_shape.may_link_subscriptions(sample, name):
+            return name
+    return None
 
 
 def _check_departures(schema: HistorySchema, timeline: Timeline, settings: HistorySettings) -> None:

@@ -23,17 +23,18 @@ from eprofits.data.billing._statuses import meaning
 from eprofits.data.history._columns import OUTCOMES
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.history._snapshots import SnapshotSchema
+from eprofits.data.history._snapshot_schema import SnapshotSchema
 from eprofits.data.history._timeline import Timeline
 from eprofits.data.infer._billing_shape import guess_shape
 from eprofits.data.infer._history_roles import find_shape, named_roles
 from eprofits.data.infer._layout import Layout, find_layout
 from eprofits.data.infer._roles import copy_economics
-from eprofits.data.infer._term_headers import date_columns
+from eprofits.data.infer._term_headers import date_columns, may_hold_dates
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.settings._commands import HistorySettings
 
 _ASKING = ("events", "snapshot", "grace", "billing", "exchange_rates")  # for a history
+_MOST_SUBSCRIPTIONS = 200  # that the customers may have on average
 _START = pl.col("start")
 _END = pl.col("end")
 
@@ -59,6 +60,15 @@ def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
     if _is_labelled(frame, settings) and settings.horizon is None:
         return layout.is_known and not settings.label and not settings.churned
     return has_dates(frame, settings, layout)
+
+
+def may_be_history(first_rows: pl.DataFrame, settings: HistorySettings) -> bool:
+    """In order of date, they may have each customer only once, and so not show what they are."""
+    if is_history(first_rows, settings):
+        return True
+    if settings.window is not None or _is_labelled(first_rows, settings):
+        return False
+    return any(map(may_hold_dates, first_rows))
 
 
 def _is_given(settings: HistorySettings, name: str) -> bool:
@@ -157,7 +167,7 @@ def refine_by_records(
     if isinstance(schema, SnapshotSchema):
         return replace(schema, changing=_changing_columns(schema, records.source)), records
 
-    if schema.billing.shape is not Shape.SUBSCRIPTIONS or schema.billing.system:
+    if not _has_unknown_subscriptions(schema):
         return schema, records
 
     roles = dict(schema.roles)
@@ -167,7 +177,8 @@ def refine_by_records(
             roles |= {"id": subscription_id, "group": roles["id"]}
             records = records.keyed_by(subscription_id)
 
-    account = _account_column(records, roles)
+    accounts = possible_accounts(replace(schema, roles=roles), records)
+    account = next((name for name in accounts if _links_subscriptions(records, name)), None)
     if account and (settings.id is not None or settings.group):
         if not same_header(account, settings.settled):
             diagnostics.ask(
@@ -243,22 +254,50 @@ def _finer_id_if_no_account_leaves(records: Records) -> str | None:
     return finer_ids[0]
 
 
-def _account_column(records: Records, roles: dict[str, str]) -> str | None:
-    """If every row has its own id, look for a column that links one customer's subscriptions."""
-    size = len(records.frame)
-    if not records.frame["id"].is_unique().all():
-        return None
-    for values in records.source:
-        if values.name in roles.values() or values.dtype not in (pl.String, pl.Int64):
-            continue
-        if not size / 200 < values.n_unique() < size:
-            continue
-        rows = records.frame.select("start", "end", who=records.column(values.name))
-        # Rows of one plan or city follow each other too, but as often after any other gap.
-        by_chance = max(_count_followed(rows, gaps=(7, 8)), size / 200)
-        if _count_followed(rows, gaps=(0, 1)) > 5 * by_chance + 10 and _start_one_at_a_time(rows):
-            return values.name
-    return None
+def _has_unknown_subscriptions(schema: HistorySchema) -> bool:
+    """In a billing system's own layout, it is known which column names the customer."""
+    return schema.billing.shape is Shape.SUBSCRIPTIONS and not schema.billing.system
+
+
+def possible_accounts(schema: HistorySchema, records: Records) -> list[str]:
+    """If every row has its own id, the columns that might link one customer's subscriptions."""
+    if not _has_unknown_subscriptions(schema) or not records.frame["id"].is_unique().all():
+        return []
+    return [
+        values.name
+        for values in records.source
+        if values.name not in schema.roles.values()
+        and values.dtype in (pl.String, pl.Int64)
+        and values.n_unique() > len(records.frame) / _MOST_SUBSCRIPTIONS
+    ]
+
+
+def repeats_as_accounts_do(values: pl.Series, subscriptions: int) -> bool:
+    return subscriptions / _MOST_SUBSCRIPTIONS < values.n_unique() < subscriptions
+
+
+def may_link_subscriptions(sample: Records, column: str) -> bool:
+    """A lower bar, so that a sample misses no link that all the rows would show."""
+    followed, by_chance = _followed_and_by_chance(_with_owners(sample, column))
+    return followed > 2 * by_chance
+
+
+def _links_subscriptions(records: Records, column: str) -> bool:
+    if not repeats_as_accounts_do(records.source[column], len(records.frame)):
+        return False
+    rows = _with_owners(records, column)
+    followed, by_chance = _followed_and_by_chance(rows)
+    return followed > 5 * by_chance + 10 and _start_one_at_a_time(rows)
+
+
+def _with_owners(records: Records, column: str) -> pl.DataFrame:
+    return records.frame.select("start", "end", who=records.column(column))
+
+
+def _followed_and_by_chance(rows: pl.DataFrame) -> tuple[int, float]:
+    """Rows of one plan or city follow each other too, but as often after any other gap."""
+    by_chance = max(_count_followed(rows, gaps=(7, 8)), len(rows) / _MOST_SUBSCRIPTIONS)
+    return _count_followed(rows, gaps=(0, 1)), by_chance
 
 
 def _count_followed(rows: pl.DataFrame, gaps: tuple[int, int]) -> int:

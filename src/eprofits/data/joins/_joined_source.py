@@ -1,6 +1,6 @@
 """A source with the tables of ``join=`` added to it. Whatever reads it only sees more columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,13 +10,15 @@ import polars as pl
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, fold, joined, listing
-from eprofits.data._headers import resolve_column
+from eprofits.data._headers import resolve_column, same_header
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.joins._column_names import name_column
-from eprofits.data.joins._keys import Key, Side, find_keys, require_sound
+from eprofits.data.joins._keys import Key, Side, find_keys, may_be_key, require_sound
 from eprofits.diagnostics import Diagnostic, InputError, unknown
 from eprofits.io._dates import as_dates, holds_dates
+from eprofits.io._large_tables import CleanBatches, as_one_table
 from eprofits.io._named_tables import name_tables, table_name
+from eprofits.io._partitioned_frame import concat_relaxed
 from eprofits.io._reader import Reader
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
@@ -68,7 +70,7 @@ def suggesting_joins(trained: Mapping[str, Sequence[str]]) -> AbstractContextMan
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _JoinedSource(Source):
-    """It is read once, and whole, so it has no lazy frame and only one batch."""
+    """It is read only once, so it has no lazy frame. The joined tables stay in memory."""
 
     settings: Joins
     trained: Mapping[str, Sequence[str]]
@@ -79,7 +81,7 @@ class _JoinedSource(Source):
 
     @property
     def joined_columns(self) -> dict[str, list[str]]:
-        return self.raw().joined_columns
+        return next(self.batches()).joined_columns
 
     @cached_property
     def _reader(self) -> Reader:
@@ -94,38 +96,68 @@ class _JoiningReader(Reader):
     source: _JoinedSource
 
     def read(self) -> RawTable:
-        return self._cells
+        return self._with_joined(as_one_table(list(self._main)), start=0)
+
+    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
+        start = 0
+        for batch in self._main:
+            yield self._with_joined(replace(batch, from_engine=False), start)
+            start += len(batch.frame)
+
+    def _with_joined(self, cells: RawTable, start: int) -> RawTable:
+        for table in self._tables:
+            cells = cells.with_joined(
+                replace(table, rows=table.rows.slice(start, len(cells.frame)))
+            )
+        return cells
 
     @cached_property
-    def _cells(self) -> RawTable:
+    def _main(self) -> CleanBatches:
         source = self.source
-        cells = Source(source.given, **field_values(source.settings, File)).raw()
-        return join_tables(cells, table_name(source.given), source.settings, source.trained)
+        file_options = field_values(source.settings, File)
+        return CleanBatches(Source(source.given, sizes=source.sizes, **file_options))
+
+    @cached_property
+    def _tables(self) -> list[JoinedTable]:
+        source = self.source
+        return _find_joins(self._main, table_name(source.given), source.settings, source.trained)
 
 
-def join_tables(
-    cells: RawTable,
+def _find_joins(
+    batches: CleanBatches,
     main_name: str | None,
     settings: Joins,
-    trained: Mapping[str, Sequence[str]] = {},
-) -> RawTable:
-    """Add each table in turn, so that a later one may use the columns of an earlier one."""
+    trained: Mapping[str, Sequence[str]],
+) -> list[JoinedTable]:
+    """Take each table in turn, so that a later one may use the columns of an earlier one.
+
+    Of the main table, only the columns that may be keys are in memory for all the rows.
+    """
     tables = name_tables(settings.join, "join", "duplicate-joined-tables")
-    if not tables:
-        return cells
     names_in_run = _names_in_run(list(tables), list(trained))
     named_keys = _named_keys(settings, names_in_run)
-    main = cells.cleaned_for_good()
+    named = [key.partition("=")[0].strip() for key in named_keys.values()]
+    first = batches.first
+    keys = concat_relaxed([_possible_keys(batch.frame, named) for batch in batches])
     date_order = getattr(settings, "date_order", None)
-    for name, table in tables.items():
+    joins = []
+    for name, given in tables.items():
         with naming_joined_table(name):
-            other = _read_other(table, settings)
-            other = _with_plain_dates(other, date_order, beside=main)
-        sides = Side(main_name or "", main.frame), Side(name, other.frame)
-        keys = _choose_keys(*sides, named_keys.get(name))
+            other = _read_other(given, settings)
+            other = _with_plain_dates(other, date_order, beside=first)
+        sides = Side(main_name or "", keys), Side(name, other.frame)
+        chosen = _choose_keys(*sides, named_keys.get(name), main_header=first.header)
         prefix = names_in_run[name]
-        main = _add_columns(main, other, keys, name, prefix, trained.get(prefix, ()))
-    return main
+        table = _joined_table(first.header, other, chosen, name, prefix, trained.get(prefix, ()))
+        joins.append(table)
+        keys = keys.hstack(table.spread(_possible_keys(table.cells.frame, named)))
+        first = first.with_joined(replace(table, rows=table.rows.head(len(first.frame))))
+    return joins
+
+
+def _possible_keys(frame: pl.DataFrame, named: Sequence[str]) -> pl.DataFrame:
+    given = [header for name in named for header in same_header(name, frame.columns)]
+    return frame.select(name for name in frame.columns if may_be_key(name) or name in given)
 
 
 def _names_in_run(today: list[str], trained: list[str]) -> dict[str, str]:
@@ -191,12 +223,14 @@ def _dates_needing_an_order(frame: pl.DataFrame) -> list[pl.Series]:
     ]
 
 
-def _choose_keys(main: Side, other: Side, named: str | None) -> list[Key]:
+def _choose_keys(
+    main: Side, other: Side, named: str | None, main_header: Sequence[str]
+) -> list[Key]:
     if named is None:
         keys = find_keys(main, other)
     else:
         ours, _, theirs = named.partition("=")
-        ours = resolve_column(ours.strip(), main.frame.columns)
+        ours = resolve_column(ours.strip(), main_header)
         with naming_joined_table(other.name):
             theirs = resolve_column(theirs.strip() or ours, other.frame.columns)
         keys = [Key(main.frame[ours], other.frame[theirs])]
@@ -204,18 +238,18 @@ def _choose_keys(main: Side, other: Side, named: str | None) -> list[Key]:
     return keys
 
 
-def _add_columns(
-    main: RawTable,
+def _joined_table(
+    main_header: Sequence[str],
     other: RawTable,
     keys: list[Key],
     name: str,
     prefix: str,
     trained: Sequence[str],
-) -> RawTable:
+) -> JoinedTable:
     key = keys[0]
     shared = {shared_key.theirs.name for shared_key in keys}
     names = {
-        header: name_column(header, prefix, main.header, trained)
+        header: name_column(header, prefix, main_header, trained)
         for header in other.header
         if header not in shared
     }
@@ -227,8 +261,7 @@ def _add_columns(
     if key.rows.has_nulls():
         warnings.append(_partial_match(name, key))
     cells = replace(other, header=frame.columns, frame=frame, units=units, warnings=tuple(warnings))
-    table = JoinedTable(name=prefix, cells=cells, rows=key.rows, description=description)
-    return main.with_joined(table)
+    return JoinedTable(name=prefix, cells=cells, rows=key.rows, description=description)
 
 
 def _describe(name: str, key: Key, names: Mapping[str, str]) -> str:

@@ -65,8 +65,7 @@ class Side:
         return [
             column.name
             for column in self.frame
-            if (_thing_of(column.name) is not None or _is_label(column.name))
-            and (column.dtype == pl.String or column.dtype.is_numeric())
+            if may_be_key(column.name) and (column.dtype == pl.String or column.dtype.is_numeric())
         ]
 
 
@@ -114,6 +113,10 @@ class Key:
         if self.ours.name == self.theirs.name:
             return self.ours.name
         return f"{self.ours.name}={self.theirs.name}"
+
+
+def may_be_key(header: str) -> bool:
+    return _thing_of(header) is not None or _is_label(header)
 
 
 def find_keys(main: Side, other: Side) -> list[Key]:
