@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices, blocks
 from eprofits._text import counted, joined
+from eprofits._threads import map_in_threads, threads_for
 from eprofits.data._ids import ID
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
@@ -287,15 +289,20 @@ def _predict_rates(
     spreads: dict[int, Floats],
 ) -> None:
     """Fill in the mean of each customer's rate under each offer, and its spread above that."""
+
+    def fill(frame: pl.DataFrame, span: slice, block: slice) -> None:
+        traits = learnt.read_traits(frame[block], risk[span][block])
+        for place, share in lasting.items():
+            rates = _lasting(learnt.posterior.rates(place, traits), share.estimate)
+            mean = rates.mean(axis=1)
+            means[place][span][block] = mean
+            # That an offer might do great harm is no reason to try it.
+            above = (rates - mean[:, None]).clip(0)
+            spreads[place][span][block] = np.sqrt(2 * np.square(above).mean(axis=1))
+
     # The id keeps a frame's length where there are no traits.
     columns = [ID, *(name for name in learnt.traits.columns if name != _RISK)]
+    draws = learnt.posterior.effects.shape[1]
     for frame, span in rows.map_batches(lambda frame, span: (frame, span), columns):
-        for block in blocks(len(frame)):
-            traits = learnt.read_traits(frame[block], risk[span][block])
-            for place, share in lasting.items():
-                rates = _lasting(learnt.posterior.rates(place, traits), share.estimate)
-                mean = rates.mean(axis=1)
-                means[place][span][block] = mean
-                # That an offer might do great harm is no reason to try it.
-                above = (rates - mean[:, None]).clip(0)
-                spreads[place][span][block] = np.sqrt(2 * np.square(above).mean(axis=1))
+        parts = blocks(len(frame), width=draws)
+        list(map_in_threads(partial(fill, frame, span), parts, threads_for(len(frame))))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ import polars as pl
 from eprofits import _progress, diagnostics
 from eprofits._cached import caching, command_cache
 from eprofits._text import counted
+from eprofits._threads import map_ahead
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.events._columns import CellCodes, EventColumns, SchemaColumns
 from eprofits.data.events._features import DailyTotals, EventSchema
@@ -149,15 +151,13 @@ def _read_tables(
     customers = max((lookup.customer_count for lookup in lookups), default=0)
     for name, find_columns in finders.items():
         totals = temporary_files.enter_context(closing(DailyTotals(customers)))
-        batches = _progress.track(_event_batches(sources[name]), None, "Batches of events")
+        batches = iter(_progress.track(_event_batches(sources[name]), None, "Batches of events"))
         with _naming_the_table(name):
-            reader = None
-            for batch in batches:
-                if reader is None:
-                    columns = find_columns(name, batch, lookups)
-                    reader = _EventReader(name, columns, batch, totals)
-                reader.add(batch)
-            assert reader is not None
+            first = next(batches)
+            reader = _EventReader(name, find_columns(name, first, lookups), first, totals)
+            # Reading, encoding and writing overlap. Each takes the batches in their order.
+            encoded = map_ahead(reader.encode, chain([first], batches), threads=1)
+            list(map_ahead(totals.add, encoded, threads=1))
             table = reader.finish(date_order)
         yield table
 
@@ -213,7 +213,8 @@ class _EventReader:
         self._matched_loosely = 0
         self._without_id = 0
 
-    def add(self, batch: RawTable) -> None:
+    def encode(self, batch: RawTable) -> pl.DataFrame:
+        """Take note of a batch, and return its events as ``DailyTotals.add`` takes them."""
         columns = self._columns
         batch = _rename(batch, columns.renamed)
         ids = batch.frame[columns.id]
@@ -236,8 +237,8 @@ class _EventReader:
         ]
         if self._checks_duplicates:
             encoded.append(batch.frame.hash_rows().alias("hash"))
-        self._totals.add(pl.DataFrame(encoded).drop_nulls(["customer", "date"]))
         self._warnings.add(warnings)
+        return pl.DataFrame(encoded).drop_nulls(["customer", "date"])
 
     def finish(self, date_order: str | None) -> Events:
         columns = self._columns

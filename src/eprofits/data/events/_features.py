@@ -145,12 +145,13 @@ class DailyTotals:
         """For each "customer" and "day", from that customer's events strictly before the day."""
         rows = rows.select("customer", "day").with_row_index("row")
         by_partition = self._split(rows) or {_NO_EVENTS: rows}
-        parts = []
-        for partition, cutoffs in by_partition.items():
+
+        def count(partition: int) -> pl.DataFrame:
             has_events = partition in self._totals.partitions
             totals = self._totals.scan(partition if has_events else _NO_EVENTS).collect()
-            parts.append(_features_at(cutoffs, totals, schema))
-        features = pl.concat(parts)
+            return _features_at(by_partition[partition], totals, schema)
+
+        features = pl.concat(map_ahead(count, by_partition, _THREADS))
         order = pl.concat(cutoffs["row"] for cutoffs in by_partition.values())
         return features if order.is_sorted() else features[order.arg_sort()]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Indices
 from eprofits._text import counted
+from eprofits._threads import map_ahead
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import NEVER, date_of, month_after, month_name, month_of, months
 from eprofits.data._coverage import last_full_day, late_beginning
@@ -37,6 +39,7 @@ from eprofits.io._partitioned_frame import in_batches
 
 LOOKED_BACK = 6  # the latest cut-offs, whose outcomes a monitor compares with their forecasts
 _MOST_LOOKED_BACK = 100_000  # customers at each of those. More would show no smaller change.
+_THREADS = 2
 _LATE_EVENTS = 14  # days by which a table of events may end earlier than it did in training
 
 _DAY = pl.col("day")
@@ -158,19 +161,27 @@ class History:
 
         ``carried`` are columns of the source, and ``chosen`` marks the customers to include.
         """
-        for customers in self._customer_blocks(chosen):
-            rows = self.timeline.at(cutoffs, customers)
-            columns = [*self._outcomes(rows, customers), *_timeline_features(rows)]
-            columns += standing_columns(self.timeline.standing(rows), self.horizon).get_columns()
-            for features in self._event_features(rows):
-                columns += features.get_columns()
-            if self.clv_column:
-                columns.append(rows[REVENUE].alias(self.clv_column))
-            taken = {column.name for column in columns}
-            for name in carried:
-                if name not in taken:
-                    columns.append(self.source[name].gather(rows["row"]))
-            yield with_short_names(pl.DataFrame(columns))
+        count = partial(self._block, cutoffs, carried)
+        blocks = self._customer_blocks(chosen)
+        if len(cutoffs) > LOOKED_BACK:  # several such blocks would take too much memory
+            return map(count, blocks)
+        return map_ahead(count, blocks, _THREADS)
+
+    def _block(
+        self, cutoffs: pl.DataFrame, carried: Sequence[str], customers: Indices
+    ) -> pl.DataFrame:
+        rows = self.timeline.at(cutoffs, customers)
+        columns = [*self._outcomes(rows, customers), *_timeline_features(rows)]
+        columns += standing_columns(self.timeline.standing(rows), self.horizon).get_columns()
+        for features in self._event_features(rows):
+            columns += features.get_columns()
+        if self.clv_column:
+            columns.append(rows[REVENUE].alias(self.clv_column))
+        taken = {column.name for column in columns}
+        for name in carried:
+            if name not in taken:
+                columns.append(self.source[name].gather(rows["row"]))
+        return with_short_names(pl.DataFrame(columns))
 
     def _customer_blocks(self, chosen: Bools | None = None) -> list[Indices]:
         customers = np.arange(len(self.ids)) if chosen is None else np.flatnonzero(chosen)
