@@ -1,10 +1,13 @@
 """The process around a command: its libraries' threads, its collector, its output and its exit."""
 
 import atexit
+import ctypes
 import gc
 import os
 import signal
 import sys
+
+_M_ARENA_MAX = -8  # in glibc's malloc.h
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -23,11 +26,21 @@ def _take_over_process() -> None:
     _guard_standard_output()
     # OpenBLAS keeps each idle thread spinning for a while. At its shortest wait, they sleep.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    _share_freed_memory()
     # The collector would spend a third of the imports, and the exit, on objects that all stay.
     gc.disable()
     atexit.register(gc.freeze)
     # A scheduler's stop must still remove the temporary files, which hold customers.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _share_freed_memory() -> None:
+    """glibc gives each thread a heap of its own, and so keeps what one frees from the others."""
+    if sys.platform != "linux" or "MALLOC_ARENA_MAX" in os.environ:
+        return
+    c_library = ctypes.CDLL(None)
+    if hasattr(c_library, "mallopt"):
+        c_library.mallopt(_M_ARENA_MAX, 1)
 
 
 def _resume_collector() -> None:
