@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from eprofits._arrays import Floats, Indices
+from eprofits._arrays import Floats, Indices, blocks
 from eprofits._validation import as_vector, within_magnitude
 from eprofits.models._encoding import Columns, Features
 
@@ -77,8 +77,11 @@ def number_customers(groups: Any, length: int, rng: np.random.Generator) -> Indi
     if groups is None:
         return rng.permutation(length)
     numbers: dict[Any, int] = {}
-    customers = as_vector("`groups=`", groups, length).tolist()
-    in_order_seen = [numbers.setdefault(customer, len(numbers)) for customer in customers]
+    customers = as_vector("`groups=`", groups, length)
+    in_order_seen = np.empty(length, np.intp)
+    for rows in blocks(length):  # as Python objects, the ids take many times their memory
+        ids = customers[rows].tolist()
+        in_order_seen[rows] = [numbers.setdefault(customer, len(numbers)) for customer in ids]
     return rng.permutation(len(numbers))[in_order_seen]
 
 

@@ -36,7 +36,6 @@ def study_run(
         risk = ClassifierRisk(winner, model, unit_economics(economics), training)
     else:
         economics = model.economics
-        training = model.training
         risk = model.risk
     provenance = Provenance(
         key=_study_key(results, training),

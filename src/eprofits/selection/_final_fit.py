@@ -33,7 +33,6 @@ _LATEST_ROWS = 20_000  # that a run keeps, to measure drift from
 class FinalFit:
     """What a plan needs of a history."""
 
-    training: pl.DataFrame
     economics: Economics  # fitted
     risk: HistoryRisk
 
@@ -46,7 +45,7 @@ def fit_whole_history(
     assert isinstance(predictions, HeldOutPredictions)
     _progress.say("Learning from the whole history.")
     curves = SurvivalCurves.fit(
-        panel.followed,
+        panel.followed.read(),
         winner.features.names,
         before=None,
         seed=trainer.options.seed,
@@ -55,7 +54,7 @@ def fit_whole_history(
     economics = with_context(clone(panel.economics), survival=curves).fit(panel.frame, panel.y)
     pricing = unit_economics(economics)
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
-    training = predictions.customers.frame
+    training = predictions.learnt
     ensemble = _refit(winner, training, panel, pricing, trainer)
     risk = HistoryRisk(
         ranker=ClassifierRisk(results.winner.name, ensemble, pricing, training),
@@ -82,7 +81,7 @@ def fit_whole_history(
             errors=_backtest_errors(results, value_error),
             latest=today[some_rows(len(today), _LATEST_ROWS)],
         )
-    return FinalFit(training=training, economics=economics, risk=risk)
+    return FinalFit(economics=economics, risk=risk)
 
 
 def _refit(

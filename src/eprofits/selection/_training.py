@@ -80,9 +80,9 @@ class Trainer:
             )
 
         simple_rule, everyone = learn_baseline_rules(training_inputs, y[split.train], offers)
-        del offers  # it holds a copy of the training rows, and the fits need the room
-
         features = Features.from_frame(training_inputs)
+        del learnt, training_inputs, offers  # copies of the training rows: the fits need the room
+
         native_inputs = None
         if not all(family.encode for family in self.families.values()):
             native_inputs = own_columns(user_frame, customers.positions, inputs)
@@ -131,7 +131,7 @@ class Trainer:
             everyone=everyone,
             excluded=screening.excluded,
             method=method,
-            learnt=learnt,
+            learnt=customers.labelled[split.train],
             tuned=tuned,
             objective_titles={objective.name: objective.title for objective in self.objectives},
         )

@@ -132,7 +132,11 @@ class BacktestDesign:
         cutoffs, campaigns = np.unique(panel.months[split.test], return_inverse=True)
         _progress.say("Estimating how long each customer will stay.")
         curves = SurvivalCurves.fit(
-            panel.followed, screening.features, int(cutoffs[0]), trainer.options.seed, panel.arrears
+            panel.followed.read(),
+            screening.features,
+            before=int(cutoffs[0]),
+            seed=trainer.options.seed,
+            arrears=panel.arrears,
         )
         economics = with_context(clone(panel.economics), survival=curves)
         frame = unit_economics(economics).precompute(panel.frame)
@@ -148,7 +152,8 @@ class BacktestDesign:
         )
         if trainer.calibrate:
             predictions = self._at_the_level_of(curves, predictions)
-        return TrainedSplit(replace(predictions, campaigns=campaigns), winner)
+        # A history's run learns from all the rows, so no copy of the training rows is kept.
+        return TrainedSplit(replace(predictions, campaigns=campaigns, learnt=frame), winner)
 
     def final_model(self, trainer: Trainer, winner: Ensemble, results: Results) -> FinalFit:
         return fit_whole_history(self.panel, results, winner, trainer)

@@ -155,14 +155,18 @@ class History:
         return self.past.filter(day < _DAY, self.timeline.known > _MONTH)
 
     def blocks(
-        self, cutoffs: pl.DataFrame, carried: Sequence[str], chosen: Bools | None = None
+        self,
+        cutoffs: pl.DataFrame,
+        carried: Sequence[str],
+        chosen: Bools | None = None,
+        size: int = BLOCK,
     ) -> Iterator[pl.DataFrame]:
-        """The table, for some customers at a time.
+        """The table, for ``size`` customers at a time.
 
         ``carried`` are columns of the source, and ``chosen`` marks the customers to include.
         """
         count = partial(self._block, cutoffs, carried)
-        blocks = self._customer_blocks(chosen)
+        blocks = self._customer_blocks(chosen, size)
         if len(cutoffs) > LOOKED_BACK:  # several such blocks would take too much memory
             return map(count, blocks)
         return map_ahead(count, blocks, _THREADS)
@@ -183,9 +187,9 @@ class History:
                 columns.append(self.source[name].gather(rows["row"]))
         return with_short_names(pl.DataFrame(columns))
 
-    def _customer_blocks(self, chosen: Bools | None = None) -> list[Indices]:
+    def _customer_blocks(self, chosen: Bools | None = None, size: int = BLOCK) -> list[Indices]:
         customers = np.arange(len(self.ids)) if chosen is None else np.flatnonzero(chosen)
-        return np.split(customers, range(BLOCK, len(customers), BLOCK))
+        return np.split(customers, range(size, len(customers), size))
 
     def _outcomes(self, rows: pl.DataFrame, customers: Indices) -> pl.DataFrame:
         timeline = self.timeline

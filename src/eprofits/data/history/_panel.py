@@ -1,6 +1,7 @@
 """A history as a table to learn from: a row for each customer at each cut-off."""
 
 from dataclasses import dataclass
+from io import BytesIO
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,22 @@ from eprofits.diagnostics import InputError
 
 MOST_ROWS = 1_000_000
 _MOST_CUTOFFS = 48  # beyond which a business has changed too much to learn from
+_BLOCK_ROWS = 250_000  # the most that are counted at once, which takes several times their memory
+
+
+class CompressedRows:
+    """Rows that are seldom needed, and take a fraction of their memory in the meantime."""
+
+    def __init__(self) -> None:
+        self._blocks: list[bytes] = []
+
+    def add(self, rows: pl.DataFrame) -> None:
+        block = BytesIO()
+        rows.write_ipc(block, compression="zstd")
+        self._blocks.append(block.getvalue())
+
+    def read(self) -> pl.DataFrame:
+        return pl.concat(pl.read_ipc(block) for block in self._blocks)
 
 
 @dataclass(frozen=True)
@@ -28,7 +45,7 @@ class Panel(LabelledCustomers):
     working_columns: ClassVar[tuple[str, ...]] = (MONTH, DURATION, EVENT, *FACT_TYPES)
 
     schema: HistorySchema
-    followed: pl.DataFrame  # every past row that was followed for a month or more
+    followed: CompressedRows  # every past row that was followed for a month or more
     today: pl.DataFrame
     # What the whole history shows of the columns, before any split's training rows are screened.
     candidate_features: list[str]
@@ -52,7 +69,7 @@ class Panel(LabelledCustomers):
 @dataclass(frozen=True)
 class PanelRows:
     labelled: pl.DataFrame
-    followed: pl.DataFrame
+    followed: CompressedRows
     today: pl.DataFrame
     share_sampled: float
 
@@ -74,13 +91,22 @@ def sample_panel_rows(history: History, roles: dict[str, str], seed: int) -> Pan
 
     carried = [name for role, name in roles.items() if role in ("group", "revenue")]
     carried += [name for name in history.source.columns if name not in roles.values()]
-    rows = pl.concat(history.blocks(past.vstack(history.today), carried, chosen))
-    labelled = rows.drop_nulls(LABEL).with_columns(pl.col(DURATION).clip(None, history.horizon))
+    cutoffs = past.vstack(history.today)
+    labelled_blocks = []
+    followed = CompressedRows()
+    today_blocks = []
+    for rows in history.blocks(cutoffs, carried, chosen, size=_BLOCK_ROWS // len(cutoffs)):
+        labelled_blocks.append(rows.drop_nulls(LABEL))
+        followed.add(rows.filter(pl.col(DURATION) > 0))
+        today_blocks.append(rows.filter(pl.col(CUTOFF) > date_of(timeline.as_of)))
+    # NumPy can share the memory of a column only if that is in one piece.
+    labelled = pl.concat(labelled_blocks, rechunk=True)
+    labelled = labelled.with_columns(pl.col(DURATION).clip(None, history.horizon))
     _require_enough_outcomes(history, labelled)
     return PanelRows(
         labelled=labelled,
-        followed=rows.filter(pl.col(DURATION) > 0),
-        today=rows.filter(pl.col(CUTOFF) > date_of(timeline.as_of)),
+        followed=followed,
+        today=pl.concat(today_blocks, rechunk=True),
         share_sampled=float(chosen.mean()),
     )
 
