@@ -51,13 +51,6 @@ def test_the_batches_make_up_the_table(source, sizes, count):
     assert_frame_equal(source.read().frame, TABLE)
 
 
-@pytest.mark.parametrize("source", ["lazy", "parquet"], indirect=True)
-def test_text_that_is_to_be_typed_is_read_at_once(source):
-    assert source.count_batches(["id"], typed=["id"]) == 1
-    (batch,) = source.batches(["id"], typed=["id"])
-    assert_frame_equal(batch.table().frame, TABLE.select("id"))
-
-
 def test_a_late_batch_names_rows_as_the_whole_table_would():
     seats = pl.Series("seats", [*map(str, range(32)), "many"])
     _, last = Source(TABLE.with_columns(seats).lazy(), sizes=SMALL).batches()

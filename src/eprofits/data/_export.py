@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 
+import narwhals as nw
 import polars as pl
 
 from eprofits import _progress, diagnostics
@@ -13,6 +15,7 @@ from eprofits.data._ids import id_column
 from eprofits.diagnostics import InputError
 from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._source import Source
+from eprofits.io._spilled_table import SpilledTable, read_or_spill
 from eprofits.io._tables import RawTable, Table
 
 
@@ -20,7 +23,7 @@ from eprofits.io._tables import RawTable, Table
 class Export:
     """Its headers may be spelt otherwise than the run's, as "Monthly Fee" for "monthly_fee"."""
 
-    cells: RawTable | KeyedParts | Source  # a source is read a batch at a time
+    cells: RawTable | KeyedParts | SpilledTable | Source  # a source has a lazy frame
     named_id: str | None = None
 
     @cached_property
@@ -83,24 +86,26 @@ class Export:
         ``headers`` comes from :meth:`find_columns`. Those columns are typed, unless they are among
         ``text``. Of a large source only they are read, and ``also`` these.
         """
-        if not isinstance(self.cells, Source):
-            yield self.read(headers, text, also)
-            for cells in self._later_cells:
-                yield _under_our_names(cells, headers, text, also)
-            return
         typed = _typed_headers(headers, text)
         wanted = {*headers.values(), *also}
         columns = [name for name in self.header if name in wanted]
-        batches = self.cells.batches(columns, typed)
-        count = self.cells.count_batches(columns, typed)
-        for cells in batches if count == 1 else _progress.track(batches, count, "Reading"):
-            yield _under_our_names(cells, headers, text, also)
+        cells = self.cells
+        if isinstance(cells, Source) and _has_text(cells, typed):
+            cells = read_or_spill(cells, columns)  # as the rules for text need all of a column
+
+        if isinstance(cells, SpilledTable):
+            names = set(self.header)
+            for table in cells.without(names - wanted).table(text=names - typed).batches():
+                yield table, _renamed(table, headers)
+            return
+        for batch in _raw_batches(cells, columns):
+            yield _under_our_names(batch, headers, text, also)
 
     def read(
         self, headers: Mapping[str, str], text: Collection[str], also: Collection[str] = ()
     ) -> tuple[Table, pl.DataFrame]:
         """An export that is in memory, or the first of its parts."""
-        assert not isinstance(self.cells, Source)
+        assert isinstance(self.cells, RawTable | KeyedParts)
         cells = self.cells.first if isinstance(self.cells, KeyedParts) else self.cells
         return _under_our_names(cells, headers, text, also)
 
@@ -128,6 +133,22 @@ class Export:
         return self.cells.later if isinstance(self.cells, KeyedParts) else ()
 
 
+def _has_text(source: Source, names: Collection[str]) -> bool:
+    schema = source.lazy_frame.collect_schema()
+    types = [schema[name] for name in names]
+    return not all(kind.is_numeric() or kind.is_temporal() or kind == nw.Boolean for kind in types)
+
+
+def _raw_batches(cells: RawTable | KeyedParts | Source, columns: list[str]) -> Iterable[RawTable]:
+    if isinstance(cells, RawTable):
+        return [cells]
+    if isinstance(cells, KeyedParts):
+        return chain([cells.first], cells.later)
+    batches = cells.batches(columns)
+    count = cells.count_batches(columns)
+    return batches if count == 1 else _progress.track(batches, count, "Reading")
+
+
 def _tidy(header: Sequence[str]) -> list[str]:
     return [" ".join(name.split()) for name in header]
 
@@ -150,6 +171,11 @@ def _under_our_names(
     wanted = {*headers.values(), *also}
     names = set(_tidy(cells.header))
     table = cells.table(unused=names - wanted, text=names - typed)
+    return table, _renamed(table, headers)
+
+
+def _renamed(table: Table, headers: Mapping[str, str]) -> pl.DataFrame:
+    """It also gives the table's warnings."""
     columns = set(table.frame.columns)
     unreadable = [header for header in headers.values() if header not in columns]
     if unreadable:
@@ -161,5 +187,4 @@ def _under_our_names(
     diagnostics.emit(*table.warnings)
     # These have a name of the run's, for which the user has named another column.
     displaced = headers.keys() & (columns - set(headers.values()))
-    renamed = table.frame.drop(displaced).rename({header: name for name, header in headers.items()})
-    return table, renamed
+    return table.frame.drop(displaced).rename({header: name for name, header in headers.items()})

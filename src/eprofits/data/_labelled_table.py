@@ -55,6 +55,7 @@ from eprofits.io._lazy_frames import (
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._source import Source
+from eprofits.io._spilled_table import read_or_spill
 
 _MOST_LABEL_VALUES = 20
 _SET_FIRST_DAY = (
@@ -164,9 +165,9 @@ class TableSchema(Schema):
         )
 
     def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
-        source = source.fetched()
-        in_batches = not looking_back and source.lazy_frame is not None
-        return Export(source if in_batches else source.raw(), named_id)
+        if source.is_read_forwards:
+            return Export(read_or_spill(source), named_id)
+        return Export(source.raw() if source.lazy_frame is None else source, named_id)
 
     def read_active(
         self,

@@ -2,7 +2,7 @@
 
 import datetime
 import numbers
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -40,15 +40,14 @@ class FrameReader(Reader):
     def lazy_frame(self) -> Any:
         return self._lazy
 
-    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
-        if self._is_one_batch(typed):
-            whole = self.frame if self._lazy is None else collect(self._select(columns))
-            yield read_frame(whole, self.decimal)
+    def batches(self, columns: Sequence[str] | None) -> Iterator[RawTable]:
+        if self._lazy is None:
+            yield self.read()
         else:
             yield from number_batches(self._cut(self._select(columns)), self.decimal)
 
-    def count_batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> int | None:
-        return 1 if self._is_one_batch(typed) else self._count_cuts(self._select(columns))
+    def count_batches(self, columns: Sequence[str] | None) -> int | None:
+        return 1 if self._lazy is None else self._count_cuts(self._select(columns))
 
     @cached_property
     def _lazy(self) -> Any:
@@ -61,25 +60,9 @@ class FrameReader(Reader):
     def _select(self, columns: Sequence[str] | None) -> Any:
         return self._lazy if columns is None else self._lazy.select(*columns)
 
-    def _is_one_batch(self, typed: Collection[str]) -> bool:
-        if self._lazy is None:
-            return True
-        schema = self._lazy.collect_schema()
-        for name in typed:
-            dtype = schema[name]
-            if not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean):
-                return True
-        return False
-
-    def _batch_rows(self, frame: Any) -> tuple[int, int]:
-        """The rows in a batch, and how many more the last one may have."""
-        width = max(len(frame.collect_schema()), 1)
-        rows = min(self.sizes.rows, self.sizes.cells // width)
-        return rows, int(rows * self.sizes.slack)
-
     def _cut(self, frame: Any) -> Iterator[tuple[pl.DataFrame, bool]]:
         """Parts that do not depend on how the engine splits its rows, and whether each is last."""
-        rows, slack = self._batch_rows(frame)
+        rows, slack = self.sizes.batch_rows(len(frame.collect_schema()))
         held = None
         for part in fetch_in_parts(frame, rows // 8 + 1):
             if part.is_empty():

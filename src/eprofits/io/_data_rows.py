@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,14 +15,34 @@ from eprofits.io._header_row import SAMPLE, TOTALS_LABEL, is_saved_index
 from eprofits.io._reading_warnings import Places, ReadingWarning
 
 
+class Cells(Protocol):
+    """What is asked of a frame here. A table on disk can answer it with one column in memory."""
+
+    @property
+    def columns(self) -> Sequence[str]: ...
+
+    def __len__(self) -> int: ...
+
+    def get_column(self, name: str, /) -> pl.Series: ...
+
+    def head(self, rows: int, /) -> pl.DataFrame: ...
+
+    def tail(self, rows: int, /) -> pl.DataFrame: ...
+
+    def filter(self, kept: pl.Series, /) -> Self: ...
+
+
+_Cells = TypeVar("_Cells", bound=Cells)
+
+
 def keep_data_rows(
-    frame: pl.DataFrame,
+    frame: _Cells,
     places: Places,
     warnings: list[ReadingWarning],
     *,
     starts_table: bool,
     ends_table: bool,
-) -> tuple[pl.DataFrame, Places, dict[str, str]]:
+) -> tuple[_Cells, Places, dict[str, str]]:
     """Return the rows of data, their places, and each column's unit if a row gave those."""
 
     def drop(rows: pl.Series, code: str, description: str) -> None:
@@ -38,12 +59,13 @@ def keep_data_rows(
     drop(_rows_where_all(frame, _is_missing), "empty-rows", "with no values")
     drop(_rows_where_all(frame, _is_column_name), "repeated-header", "repeating the header")
     units = {}
-    if starts_table and len(frame) > 1 and _starts_with_units(frame):
-        units = {name: str(cell or "") for name, cell in frame.row(0, named=True).items()}
+    if starts_table and len(frame) > 1 and _starts_with_units(frame.head(SAMPLE)):
+        first_row = frame.head(1).row(0, named=True)
+        units = {name: str(cell or "") for name, cell in first_row.items()}
         drop(places.numbers == places.numbers[0], "units-row", "of units or descriptions")
     while ends_table and len(frame) > 1 and _ends_with_totals(frame, warnings, starts_table):
         drop(places.numbers == places.numbers[-1], "totals-row", "of totals")
-    if frame.is_empty():
+    if len(frame) == 0:
         raise InputError(
             "The table has a header but no rows.",
             code="no-rows",
@@ -52,14 +74,15 @@ def keep_data_rows(
     return frame, places, units
 
 
-def _rows_where_all(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+def _rows_where_all(frame: Cells, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
     rows = pl.repeat(True, len(frame), eager=True)
-    for column in frame:
+    for name in frame.columns:
         if not rows.any():
             break
-        if is_saved_index(column.name):
+        if is_saved_index(name):
             continue
+        column = frame.get_column(name)
         if column.dtype.is_numeric():  # a stored number is neither a gap nor a header
             rows &= column.is_null()
         if rows.any():
@@ -86,9 +109,9 @@ def _read_row(row: Sequence[pl.Series]) -> Iterator[DistinctValues]:
     yield from distinct_values_by_column(row[SAMPLE:])
 
 
-def _starts_with_units(frame: pl.DataFrame) -> bool:
+def _starts_with_units(first_rows: pl.DataFrame) -> bool:
     """Tell whether the first row has words over numbers, and nothing that a row of data would."""
-    columns = [_as_text(column) for column in frame.head(SAMPLE)]
+    columns = [_as_text(column) for column in first_rows]
     first_row = _read_row([column.head(1) for column in columns])
     under_words = []
     for column, cell in zip(columns, first_row, strict=True):
@@ -106,14 +129,14 @@ def _starts_with_units(frame: pl.DataFrame) -> bool:
     return over_numbers
 
 
-def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole: bool) -> bool:
+def _ends_with_totals(frame: Cells, warnings: list[ReadingWarning], whole: bool) -> bool:
     """Tell whether the last row has two of three signs of totals: a label, gaps, sums.
 
     Unless the rows are the ``whole`` table, their sums say nothing.
     """
     last_row: dict[str, DistinctValues] = {}
     word = None
-    cells = _read_row([_as_text(column) for column in frame[-1:]])
+    cells = _read_row([_as_text(column) for column in frame.tail(1)])
     for name, cell in zip(frame.columns, cells, strict=True):
         last_row[name] = cell
         if cell.word.any():
@@ -124,22 +147,22 @@ def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole
     if is_labelled and not TOTALS_LABEL.match(fold(word)):
         return False
 
-    above = frame[:-1]
-    gaps = [
-        column
-        for column in above
-        if last_row[column.name].text.is_empty() and 2 * column.null_count() < len(column)
-    ]
+    def above(name: str) -> pl.Series:
+        return frame.get_column(name)[:-1]
+
+    empty_cells = [name for name, cell in last_row.items() if cell.text.is_empty()]
+    gaps = [name for name in empty_cells if 2 * above(name).null_count() < len(frame) - 1]
     if not is_labelled and not gaps:
         return False
 
     is_only_label = is_labelled and TOTALS_LABEL.fullmatch(fold(word).rstrip(": "))
     if is_only_label:
         # A customer can be called Total and lack a number, but hardly lack all other text too.
-        above_gaps = distinct_values_by_column(_as_text(gap.head(SAMPLE)) for gap in gaps)
+        first_rows = frame.head(min(SAMPLE, len(frame) - 1))
+        above_gaps = distinct_values_by_column(_as_text(first_rows[name]) for name in gaps)
         if any(column.word.any() for column in above_gaps):
             return True
-        text_columns = (column for column in above if column.dtype == pl.String)
+        text_columns = (column for column in map(above, last_row) if column.dtype == pl.String)
         if not whole and not any((column == word).any() for column in text_columns):
             raise InputError(
                 f"The last row, {word!r}, is named like a row of totals. The table is read in "
@@ -173,11 +196,11 @@ def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole
 def _holds_for_most_numbers(
     test: Callable[[DistinctValues, DistinctValues], bool],
     row: dict[str, DistinctValues],
-    above: pl.DataFrame,
+    above: Callable[[str], pl.Series],
 ) -> bool:
     """The test gets each number of the row, and the column above it."""
     numeric = [name for name, cell in row.items() if cell.number.any()]
-    columns = distinct_values_by_column(_as_text(above[name]) for name in numeric)
+    columns = distinct_values_by_column(_as_text(above(name)) for name in numeric)
     passed = sum(test(row[name], column) for name, column in zip(numeric, columns, strict=True))
     return 2 * passed > len(numeric)
 

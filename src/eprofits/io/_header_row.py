@@ -10,7 +10,7 @@ from eprofits._text import counted, fold, listing
 from eprofits.diagnostics import InputError
 from eprofits.io import _size_limits
 from eprofits.io._distinct_values import distinct_values
-from eprofits.io._reading_warnings import Places, ReadingWarning
+from eprofits.io._reading_warnings import BlankRows, Places, ReadingWarning
 
 SAMPLE = 100  # rows or columns, which are enough to show how a table is laid out
 # Rows that are not yet split into columns: each has its cells joined by NULs.
@@ -38,8 +38,7 @@ def split_at_header(
             hint="It needs a header and one row for each customer.",
         )
     if len(filled) < len(rows):
-        blank = counted(len(rows) - len(filled), "row")
-        warnings.append(ReadingWarning("empty-rows", f"Dropped {blank} with no values."))
+        warnings.append(BlankRows.dropped(len(rows) - len(filled)))
 
     sample = filled["row"].head(SAMPLE)
     _size_limits.COLUMNS.check(max(_widths(sample)))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,18 +50,17 @@ class ParquetReader(Reader):
     def lazy_frame(self) -> Any:
         with self.refusing_damage():
             rows = self._scan.frame.select(pl.len()).collect().item()
-            cells = rows * len(self._scan.frame.collect_schema())
-            if rows > self.sizes.small_parquet_rows or cells > self.sizes.small_parquet_cells:
+            if not self.sizes.is_small(rows, len(self._scan.frame.collect_schema())):
                 return self._scan.lazy_frame()
         return None
 
-    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
+    def batches(self, columns: Sequence[str] | None) -> Iterator[RawTable]:
         with self.refusing_damage():
-            yield from self._scan.batches(columns, typed)
+            yield from self._scan.batches(columns)
 
-    def count_batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> int | None:
+    def count_batches(self, columns: Sequence[str] | None) -> int | None:
         with self.refusing_damage():
-            return self._scan.count_batches(columns, typed)
+            return self._scan.count_batches(columns)
 
     def refusing_damage(self) -> AbstractContextManager[None]:
         return refusing_damaged_file(self.path, "Parquet file")
@@ -84,8 +83,7 @@ class _ScanReader(FrameReader):
 
     def _bounds(self, frame: Any) -> list[int]:
         total = collect(frame.select(nw.len())).item()
-        rows, slack = self._batch_rows(frame)
-        return [*range(0, max(total - slack, 1), rows), total]
+        return self.sizes.bounds(total, len(frame.collect_schema()))
 
 
 def _scan_parquet(path: Path) -> pl.LazyFrame:

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -32,18 +32,35 @@ class BatchSizes:
     # Fewer, because a database's driver may give each cell as a Python object.
     database_cells: int = 1_000_000
 
+    def is_small(self, rows: int, width: int) -> bool:
+        """Whether a table of this size is evaluated in memory."""
+        return rows <= self.small_parquet_rows and rows * width <= self.small_parquet_cells
+
+    def batch_rows(self, width: int) -> tuple[int, int]:
+        """The rows in a batch, and how many more the last one may have."""
+        rows = min(self.rows, self.cells // max(width, 1))
+        return rows, int(rows * self.slack)
+
+    def bounds(self, total: int, width: int) -> list[int]:
+        """The row at which each batch starts, and then the ``total``."""
+        rows, slack = self.batch_rows(width)
+        return [*range(0, max(total - slack, 1), rows), total]
+
 
 class Reader(ABC):
     """One kind of source. It needs only ``read``, and is then a single batch."""
+
+    # Whether it comes in batches, but has no lazy frame by which to get at one column.
+    is_read_forwards = False
 
     @abstractmethod
     def read(self) -> RawTable:
         """All the cells."""
 
-    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
+    def batches(self, columns: Sequence[str] | None) -> Iterator[RawTable]:
         yield self.read()
 
-    def count_batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> int | None:
+    def count_batches(self, columns: Sequence[str] | None) -> int | None:
         return None
 
     def lazy_frame(self) -> Any:

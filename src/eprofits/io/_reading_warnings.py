@@ -5,6 +5,7 @@ from typing import Self
 
 import polars as pl
 
+from eprofits._text import counted
 from eprofits.diagnostics import Diagnostic
 
 
@@ -17,6 +18,17 @@ class ReadingWarning(Diagnostic):
     """
 
     subject: str = field(default="", kw_only=True)
+
+
+@dataclass(frozen=True)
+class BlankRows(ReadingWarning):
+    """It keeps its count, so that those of several batches can be added up."""
+
+    rows: int = field(kw_only=True)
+
+    @classmethod
+    def dropped(cls, rows: int) -> Self:
+        return cls("empty-rows", f"Dropped {counted(rows, 'row')} with no values.", rows=rows)
 
 
 @dataclass(frozen=True)

@@ -7,21 +7,18 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from eprofits._cached import caching
 from eprofits.diagnostics import InputError
-from eprofits.io._csv import CsvReader, TextFile
+from eprofits.io._csv import CsvReader
 from eprofits.io._data_frames import FrameReader
 from eprofits.io._excel import ExcelReader
 from eprofits.io._parquet import ParquetReader, is_parquet
-from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._paths import is_path, local_path
 from eprofits.io._reader import BatchSizes, Reader
 from eprofits.io._sql import SqlReader
 from eprofits.io._tables import RawTable, Table
+from eprofits.io._text_file import TextFile
 from eprofits.io.database._sql_source import SqlSource, as_sql_source, with_table_or_query
 
 DEFAULT_SIZES = BatchSizes()
@@ -72,46 +69,28 @@ class Source:
         self._check_options()
         return self._reader.read()
 
-    def batches(
-        self, columns: Sequence[str] | None = None, typed: Collection[str] = ()
-    ) -> Iterator[RawTable]:
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[RawTable]:
         """The rows in their order, in at least one batch of bounded size.
 
         A table that is in memory is one batch. A lazy source gives only the ``columns``, if any
-        are named. The rules for cells need all of a column's text at once, so a lazy source is
-        one batch too if it has text in a column that is to be ``typed`` as in the whole table.
+        are named.
         """
         self._check_options()
-        return self._reader.batches(columns, typed)
+        return self._reader.batches(columns)
 
-    def count_batches(
-        self, columns: Sequence[str] | None = None, typed: Collection[str] = ()
-    ) -> int | None:
+    def count_batches(self, columns: Sequence[str] | None = None) -> int | None:
         """How many ``batches`` there will be, if that is known before they are read."""
-        return self._reader.count_batches(columns, typed)
+        return self._reader.count_batches(columns)
+
+    @property
+    def is_read_forwards(self) -> bool:
+        """Whether it comes in batches and has no lazy frame, as a text file or a database does."""
+        return self._reader.is_read_forwards
 
     @cached_property
     def lazy_frame(self) -> Any:
         """The narwhals frame of a source that can stay in its engine, or else None."""
         return self._reader.lazy_frame()
-
-    def fetched(self) -> "Source":
-        """For a table in a database, a copy that needs no further query. Any other is itself.
-
-        A large copy is a Parquet file, which lasts until the command ends.
-        """
-        if not isinstance(self._reader, SqlReader):
-            return self
-        rows = PartitionedFrame.from_batches(
-            self._reader.selection.batches(self.sizes.database_cells)
-        )
-        if len(rows) <= self.sizes.small_parquet_rows:
-            return Source(rows.frame(), decimal=self.decimal, sizes=self.sizes)
-        with caching() as until_the_end:
-            folder = until_the_end.enter_context(TemporaryDirectory(prefix="eprofits-"))
-        path = Path(folder, "table.parquet")
-        rows.scan().sink_parquet(path, compression="lz4")
-        return Source(path, decimal=self.decimal, sizes=self.sizes)
 
     def refusing_damage(self) -> AbstractContextManager[None]:
         """A context for work on ``lazy_frame``, whose file shows damage only as it is read."""

@@ -1,6 +1,6 @@
 """The reader of a table or a query in a database."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -16,10 +16,12 @@ class SqlReader(Reader):
     decimal: str | None
     sizes: BatchSizes
 
+    is_read_forwards = True
+
     def read(self) -> RawTable:
         return read_frame(self.selection.read(), self.decimal)
 
-    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
+    def batches(self, columns: Sequence[str] | None) -> Iterator[RawTable]:
         with closing(self.selection.batches(self.sizes.database_cells)) as fetched:
             # Looking ahead for the last part would hold two of them, so none is taken for it.
             parts = ((part.rename(tidy_names(part.columns)), False) for part in fetched)
