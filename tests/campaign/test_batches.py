@@ -20,6 +20,7 @@ from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
 from eprofits.io._lazy_frames import fetch_in_parts, lazy
+from eprofits.io._source import Source
 from eprofits.io.database import _driver_values
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.risk._ensemble import _FEW_ROWS
@@ -28,6 +29,12 @@ from messages import refused
 ROW = pl.int_range(pl.len())
 ALL_ACCEPT = eprofits.Economics(accept_rate=1)
 OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), Offer("gift")]
+SMALL_BATCHES = {
+    "rows": 200,
+    "small_parquet_rows": 200,
+    "small_text_bytes": 5000,
+    "text_characters": 9000,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +84,37 @@ def test_a_parquet_folder_gives_the_plan_in_memory(study, today, tmp_path, monke
     progress = capsys.readouterr().err
     assert "Reading: 3 of 3" in progress
     assert "Scoring: 3 of 3" in progress
+
+
+@pytest.mark.parametrize("name", ["today.csv", "today.parquet"])
+def test_numbers_and_dates_in_text_give_the_plan_in_memory(name, today, tmp_path, monkeypatch):
+    """Only the last rows show the decimal mark, and that the day comes first."""
+    start = pl.date(2020, 1 + ROW % 12, pl.when(ROW > 600).then(25).otherwise(1 + ROW % 11))
+    table = today.select("customer_id", "monthly_revenue", "good", "churned", start_date=start)
+    settings = {"score": "good", "economics": ALL_ACCEPT, "window": 3, "as_of": "2021-06-01"}
+    run = eprofits.evaluate(table, **settings)
+    revenue = pl.format("{},{}", 20 + ROW % 70, pl.when(ROW > 600).then(5).otherwise(125))
+    starts = pl.col("start_date").dt.strftime("%d/%m/%Y")
+    table = table.with_columns(starts, monthly_revenue=revenue)
+    path = tmp_path / name
+    write = table.write_csv if path.suffix == ".csv" else table.write_parquet
+    write(path)
+    use_batch_sizes(monkeypatch)
+    expected = plan(run, path, as_of="2021-09-01")
+    use_batch_sizes(monkeypatch, **SMALL_BATCHES)
+    monkeypatch.setattr(Source, "raw", None)  # which would load it whole
+    assert_same(plan(run, path, as_of="2021-09-01"), expected)
+
+
+def test_a_text_file_gives_the_monitor_in_memory(study, today, tmp_path, monkeypatch):
+    today.write_csv(path := tmp_path / "today.csv")
+    expected = eprofits.monitor(study, today).to_dict()
+    monkeypatch.setattr(Source, "raw", None)
+    use_batch_sizes(monkeypatch, **SMALL_BATCHES)
+    found = eprofits.monitor(study, path).to_dict()
+    assert expected["outcomes"]
+    assert found.pop("outcomes") == [pytest.approx(month) for month in expected.pop("outcomes")]
+    assert found == expected
 
 
 def test_an_engine_gives_the_plan_in_memory(engine, quick, today):

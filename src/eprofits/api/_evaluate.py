@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
 
 import narwhals as nw
 import polars as pl
@@ -11,20 +10,30 @@ from eprofits import diagnostics
 from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import EVALUATE
-from eprofits.api._reading import announce, read_source
+from eprofits.api._reading import announce
 from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_customers
-from eprofits.data._customers import CustomerTable
+from eprofits.data._customers import CustomerTable, LazyCustomers
 from eprofits.data._headers import resolve_column
 from eprofits.data._labelled_table import read_retention_table
 from eprofits.data._tenure import truncate_timestamps
-from eprofits.data.infer._labelled_table import read_labelled_table, read_lazy_table
+from eprofits.data.infer._labelled_table import (
+    read_batched_table,
+    read_labelled_table,
+    read_lazy_table,
+)
+from eprofits.data.infer._roles import copy_economics
+from eprofits.data.joins._joined_source import open_source
 from eprofits.diagnostics import InputError
+from eprofits.economics._covariate_retention import Cox
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._limits import Limits
+from eprofits.economics._retention_setting import curve_for
 from eprofits.evaluation._predictions import EvaluationOptions
 from eprofits.evaluation._score_columns import ScoresInEngine, ScoresInMemory
 from eprofits.io._paths import is_path
 from eprofits.io._source import Source
+from eprofits.io._spilled_table import read_or_spill
+from eprofits.io._tables import Table
 from eprofits.settings._commands import EvaluateSettings
 
 
@@ -41,11 +50,17 @@ def evaluate(settings: EvaluateSettings) -> Study:
             "Name at least one column of churn probabilities with `score=`.", code="no-score-column"
         )
     options = evaluation_options(settings)
-    source = Source(settings.customers)
-    if not _stays_in_engine(source, settings, options.limits):
-        return _study_of(_read_into_memory(settings, options), settings)
+    needs_memory = _needs_memory(settings, options.limits)
+    source = open_source(settings.customers, settings)
+    if source.is_read_forwards and not needs_memory:
+        return _study_of(_from_one_reading(source, settings, options), settings)
+    if needs_memory or source.lazy_frame is None:
+        table = source.read(unused=settings.unused)
+        return _study_of(_in_memory(table, settings, options), settings)
     with source.refusing_damage():
-        return _study_of(_leave_in_engine(source.lazy_frame, settings, options), settings)
+        names = _score_names(settings.score, source.lazy_frame.collect_schema())
+        customers = read_lazy_table(source.lazy_frame, settings, names)
+        return _study_of(_in_engine(customers, names, settings, options), settings)
 
 
 def _study_of(scores: ScoresInMemory | ScoresInEngine, settings: EvaluateSettings) -> Study:
@@ -59,7 +74,7 @@ def _study_of(scores: ScoresInMemory | ScoresInEngine, settings: EvaluateSetting
     )
 
 
-def _stays_in_engine(source: Source, settings: EvaluateSettings, limits: Limits) -> bool:
+def _needs_memory(settings: EvaluateSettings, limits: Limits) -> bool:
     """A large file is read into memory after all if an option needs that. A lazy frame is not."""
     needs_memory = {
         "calibrate": settings.calibrate,
@@ -68,9 +83,9 @@ def _stays_in_engine(source: Source, settings: EvaluateSettings, limits: Limits)
         "budget": limits.scarce,
     }
     option = next((name for name, given in needs_memory.items() if given), None)
-    if option is None:
-        return source.lazy_frame is not None
-    if not is_path(source.given) and source.lazy_frame is not None:
+    if is_path(settings.customers) or Source(settings.customers).lazy_frame is None:
+        return option is not None or _has_cox_model(settings)
+    if option is not None:
         raise InputError(
             f"`{option}=` needs the customers in memory, and a lazy frame stays in its engine.",
             code="needs-memory",
@@ -82,8 +97,28 @@ def _stays_in_engine(source: Source, settings: EvaluateSettings, limits: Limits)
     return False
 
 
-def _read_into_memory(settings: EvaluateSettings, options: EvaluationOptions) -> ScoresInMemory:
-    table = read_source(settings)
+def _has_cox_model(settings: EvaluateSettings) -> bool:
+    """It gives each customer their own curve, so they cannot be counted in groups."""
+    return isinstance(curve_for(copy_economics(settings).retention), Cox)
+
+
+def _from_one_reading(
+    source: Source, settings: EvaluateSettings, options: EvaluationOptions
+) -> ScoresInMemory | ScoresInEngine:
+    """How large a text file or a table in a database is shows only once it has been read."""
+    table = read_or_spill(source).table(unused=settings.unused)
+    if isinstance(table, Table):
+        return _in_memory(table, settings, options)
+    rows = table.rows
+    if source.sizes.is_small(len(rows), len(rows.columns)):
+        return _in_memory(table.whole(), settings, options)
+    names = _score_names(settings.score, rows.columns)
+    return _in_engine(read_batched_table(table, settings, names), names, settings, options)
+
+
+def _in_memory(
+    table: Table, settings: EvaluateSettings, options: EvaluationOptions
+) -> ScoresInMemory:
     columns = table.frame.columns
     names = _score_names(settings.score, columns)
     customers = replace(read_labelled_table(table, settings, names), joined=table.joined)
@@ -97,11 +132,12 @@ def _read_into_memory(settings: EvaluateSettings, options: EvaluationOptions) ->
     )
 
 
-def _leave_in_engine(
-    frame: Any, settings: EvaluateSettings, options: EvaluationOptions
+def _in_engine(
+    customers: LazyCustomers,
+    names: list[str],
+    settings: EvaluateSettings,
+    options: EvaluationOptions,
 ) -> ScoresInEngine:
-    names = _score_names(settings.score, frame.collect_schema())
-    customers = read_lazy_table(frame, settings, names)
     return ScoresInEngine(
         customers,
         names,

@@ -32,7 +32,7 @@ def check_currency_and_quantity(
             ("Divide it by 100.", f"If your costs are in cents too, name {money!r} in `keep=`."),
         )
     uniform = []
-    for name in _bearing_on(money, frame.columns):
+    for name in columns_bearing_on(money, frame.columns):
         doubt = _doubt(frame[name], money)
         if doubt is None:
             uniform.append(name)
@@ -53,7 +53,9 @@ def names_minor_units(header: str) -> bool:
 def unapplied_quantities(frame: pl.DataFrame, money: str) -> list[str]:
     """The columns of quantities that raise no question only because none is over 1."""
     names = [
-        name for name in _bearing_on(money, frame.columns) if re.fullmatch(_QUANTITY, words(name))
+        name
+        for name in columns_bearing_on(money, frame.columns)
+        if re.fullmatch(_QUANTITY, words(name))
     ]
     return [name for name in names if _doubt(frame[name], money) is None]
 
@@ -79,7 +81,7 @@ def require_still_uniform(export: Export, columns: Sequence[str], money: str) ->
             )
 
 
-def _bearing_on(money: str, header: Sequence[str]) -> list[str]:
+def columns_bearing_on(money: str, header: Sequence[str]) -> list[str]:
     patterns = []
     if not names_a_currency(money):
         patterns.append(_CURRENCY)

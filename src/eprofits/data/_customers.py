@@ -92,11 +92,12 @@ class LabelledCustomers(CustomerTable):
 
 @dataclass(frozen=True)
 class LazyCustomers(CustomerTable):
-    """Customers that stay in their engine."""
+    """Customers that stay in their engine, or on disk."""
 
     frame: Any  # the usable rows, with CHURNED
     sample: Any  # of those rows, or all of them if they are few
     columns: list[str]  # the user's
+    checked_for_duplicates: bool
 
 
 class TableSummary(Record):

@@ -217,9 +217,10 @@ class ScoresInEngine:
             "The customers stayed in their engine, and were not loaded into memory. All total "
             "profits are exact. AUC, lift and EMP come from scores that were rounded into "
             f"{SCORE_BINS:,} bins, which puts AUC off by at most {auc_error:.1g}. The top 20%, the "
-            "simple rule's limit, the figures and the sliders are approximate in the same way. The "
-            "table was not checked for duplicate customers."
+            "simple rule's limit, the figures and the sliders are approximate in the same way."
         )
+        if not self.customers.checked_for_duplicates:
+            text += " The table was not checked for duplicate customers."
         if self.customers.sample is not self.customers.frame:
             text += (
                 " The columns were screened, and the simple rule was chosen, on a random sample of "

@@ -6,6 +6,7 @@ last row holds its sum. So they cannot be applied to batches, but they seldom ne
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, pairwise
 from typing import Self
 
@@ -17,7 +18,7 @@ from eprofits._text import fold
 from eprofits.io._data_rows import keep_data_rows
 from eprofits.io._header_row import is_saved_index, name_columns
 from eprofits.io._large_tables import distinct_warnings, without_rows
-from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.io._partitioned_frame import PartitionedFrame, SpillDirectory
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import BlankRows, Places, ReadingWarning
 from eprofits.io._source import Source
@@ -38,6 +39,23 @@ class BatchedTable:
     def batches(self) -> Iterator[Table]:
         for part, span in zip(self.rows.parts, self.rows.spans, strict=True):
             yield replace(self.layout, frame=part.collect(), positions=self.layout.positions[span])
+
+
+def lasting_scan(rows: PartitionedFrame) -> pl.LazyFrame:
+    """A scan whose files last as long as any lazy frame that is made from it."""
+    return rows.scan().map_batches(
+        partial(_holding, rows.files),
+        predicate_pushdown=True,
+        projection_pushdown=True,
+        slice_pushdown=True,
+        streamable=True,
+        validate_output_schema=False,
+    )
+
+
+def _holding(files: SpillDirectory | None, batch: pl.DataFrame) -> pl.DataFrame:
+    """A function is the only Python object that a query keeps alive."""
+    return batch
 
 
 @dataclass(frozen=True)

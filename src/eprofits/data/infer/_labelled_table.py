@@ -1,61 +1,45 @@
 """Read a labelled table for the first time: propose its schema, check it, and say how it is read.
 
-One way serves a table in memory and one that stays in its engine.
+A table in memory and one on disk get the same checks. An engine's rows stay there, and get fewer.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted, listing, months_text
-from eprofits._validation import both_classes
-from eprofits.data._amount_columns import check_currency_and_quantity
+from eprofits._arrays import Indices
+from eprofits.data._amount_columns import check_currency_and_quantity, columns_bearing_on
 from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
-from eprofits.data._headers import AMOUNTS, records_leaving
+from eprofits.data._headers import AMOUNTS, looks_like_account, role_candidates
 from eprofits.data._labelled_table import TableSchema
-from eprofits.data._labels import Labels, check_churn_values
-from eprofits.data._missing_values import (
-    ask_of_missing_values,
-    complete_rows,
-    is_large_loss,
-    report_lost_rows,
-    rows_kept_by_column,
-)
-from eprofits.data._schema import ExportOptions
-from eprofits.data._tenure import LEFT, truncate_timestamps
+from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.infer import _data_checks, _units
+from eprofits.data.infer._feature_screening import GLANCE
+from eprofits.data.infer._labelled_rows import Reading, read_by_roles
 from eprofits.data.infer._roles import (
     copy_economics,
-    describe_roles,
     resolve_cost_columns,
     set_amount_columns,
     table_roles,
 )
-from eprofits.diagnostics import Diagnostic
-from eprofits.economics._economics import Economics, unit_economics, unit_in_force, unused_settings
+from eprofits.economics._economics import Economics, unused_settings
 from eprofits.economics._lazy_payoffs import CHURNED
-from eprofits.economics._time_units import TIMES
 from eprofits.io._dates import holds_dates
 from eprofits.io._lazy_frames import (
-    aggregate_by,
-    as_read,
-    count,
-    dtype_of,
-    filled,
+    WORKING_PREFIX,
     marks,
-    numbers,
-    only,
-    sample_rows,
-    totals,
 )
-from eprofits.io._lazy_type_inference import with_numbers
+from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.io._spilled_table import BatchedTable, lasting_scan
 from eprofits.io._tables import Table
 from eprofits.settings._groups import Columns
+
+_ROW_HASH = f"{WORKING_PREFIX}hash"
 
 
 def read_labelled_table(
@@ -70,34 +54,52 @@ def read_labelled_table(
         schema, economics = _propose_roles(table.frame, settings, scores, needs_tenure)
         _units.take_units_row(economics, schema.roles, table.units)
         revenue_unit_was_stated = bool(economics.revenue_unit)
-        time = schema.roles.get("time")
-        other_dates = [time] if time and holds_dates(table.frame[time]) else []
-        source_rows = _data_checks.rows_without_copies(table.frame, schema.roles)
+        source_rows, schema = _tell_customers_apart(table.frame, schema)
         frame = table.frame if len(source_rows) == len(table.frame) else table.frame[source_rows]
-        cells = nw.from_native(truncate_timestamps(frame, but=time))
-        _data_checks.check_repeated_ids(cells, schema.roles)
-        schema = _with_accounts_kept_together(schema, frame)
-        reading = _read(cells, schema, economics, settings, scores, other_dates, needs_tenure)
+        cells = nw.from_native(truncate_timestamps(frame, but=schema.roles.get("time")))
+        other_dates = _other_dates(table.frame, schema)
+        reading = read_by_roles(
+            cells, schema, economics, settings, scores, other_dates, needs_tenure
+        )
 
         is_usable = marks(reading.frame.to_native(), reading.is_usable)
         usable_rows = reading.frame.to_native().filter(is_usable)
         frame = usable_rows.drop(CHURNED)
-        roles = reading.schema.roles
-        _data_checks.check_repeats(frame, roles)
-        uniform = check_currency_and_quantity(frame, _money_column(roles), settings.settled)
-        reading = replace(reading, schema=replace(reading.schema, uniform_columns=uniform))
-        diagnostics.emit(*unused_settings(economics))
-        if "revenue" in roles and not revenue_unit_was_stated:
-            _units.check_assumed_period(frame, economics)
-    ids = frame[roles["id"]].drop_nulls() if "id" in roles else pl.Series()
-    repeated_ids = len(ids) - ids.n_unique()
+        customers = _check_usable_rows(frame, frame, reading, settings, revenue_unit_was_stated)
     return LabelledCustomers(
-        **vars(replace(reading.customers(warnings), repeated_ids=repeated_ids)),
+        **vars(replace(customers, warnings=warnings)),
         frame=frame,
         y=usable_rows[CHURNED].to_numpy(),
         source=table,
         source_rows=source_rows[is_usable],
     )
+
+
+def read_batched_table(
+    table: BatchedTable, settings: Columns, scores: Sequence[str]
+) -> LazyCustomers:
+    """The same for a table on disk, of which only a few columns are in memory at once."""
+    rows = table.rows
+    with diagnostics.capture() as warnings:
+        diagnostics.emit(*table.layout.warnings)
+        first_rows = _rows_that_show_roles(rows, scores)
+        schema, economics = _propose_roles(first_rows, settings, scores)
+        _units.take_units_row(economics, schema.roles, table.layout.units)
+        revenue_unit_was_stated = bool(economics.revenue_unit)
+        source_rows, schema = _tell_customers_apart(_checked_columns(rows.scan(), schema), schema)
+        rows = _only_rows(rows, source_rows)
+        rows, settings = _with_dates_read(rows, schema, settings, _other_dates(first_rows, schema))
+        frame = nw.from_native(lasting_scan(rows))
+        reading = read_by_roles(frame, schema, economics, settings, scores)
+
+        usable_rows = reading.usable_rows.to_native()
+        checked = _checked_columns(usable_rows, schema, also=[CHURNED, schema.money_header])
+        glance = usable_rows.drop(CHURNED).head(GLANCE).collect(engine="streaming")
+        customers = _check_usable_rows(checked, glance, reading, settings, revenue_unit_was_stated)
+    outcomes = checked.with_columns(checked[CHURNED].alias(schema.roles["label"]))
+    export = customers.schema.summarise_training(outcomes)
+    customers = replace(customers, warnings=warnings, export=export)
+    return _lazy_customers(customers, reading, checked_for_duplicates=True)
 
 
 def read_lazy_table(frame: Any, settings: Columns, scores: Sequence[str]) -> LazyCustomers:
@@ -109,13 +111,21 @@ def read_lazy_table(frame: Any, settings: Columns, scores: Sequence[str]) -> Laz
     with diagnostics.capture() as warnings:
         schema, economics = _propose_roles(pl.DataFrame(schema=types), settings, scores)
         _data_checks.check_repeated_ids(frame, schema.roles)
-        reading = _read(frame, schema, economics, settings, scores)
+        reading = read_by_roles(frame, schema, economics, settings, scores)
         diagnostics.emit(*unused_settings(economics))
+    customers = replace(reading.customers, warnings=warnings)
+    return _lazy_customers(customers, reading, checked_for_duplicates=False)
+
+
+def _lazy_customers(
+    customers: CustomerTable, reading: Reading, checked_for_duplicates: bool
+) -> LazyCustomers:
     return LazyCustomers(
-        **vars(reading.customers(warnings)),
+        **vars(customers),
         frame=reading.usable_rows,
         sample=reading.sample,
         columns=[name for name in reading.usable_rows.collect_schema() if name != CHURNED],
+        checked_for_duplicates=checked_for_duplicates,
     )
 
 
@@ -132,270 +142,86 @@ def _propose_roles(
     return TableSchema(roles=roles, window=settings.window), economics
 
 
-def _with_accounts_kept_together(schema: TableSchema, frame: pl.DataFrame) -> TableSchema:
-    if "group" in schema.roles:
-        return schema
-    account = _data_checks.find_account_column(frame, schema.roles)
-    return replace(schema, roles=schema.roles | {"group": account}) if account else schema
+def _other_dates(frame: pl.DataFrame, schema: TableSchema) -> list[str]:
+    time = schema.roles.get("time")
+    return [time] if time and holds_dates(frame[time]) else []
 
 
-@dataclass(frozen=True)
-class _Tally:
-    """What one pass over the table shows of its usable rows."""
-
-    rows: int  # with the unusable ones
-    size: int
-    churners: int
-    label_values: pl.Series
-    longest_tenure: float | None
-
-
-@dataclass(frozen=True)
-class _Reading:
-    schema: TableSchema
-    economics: Economics
-    named_churned: object
-    choices: list[str]
-    tally: _Tally
-    frame: Any  # every row, typed, and with CHURNED
-    is_usable: nw.Expr
-    usable_rows: Any
-    sample: Any  # of those
-
-    def customers(self, warnings: list[Diagnostic]) -> CustomerTable:
-        return CustomerTable(
-            size=self.tally.size,
-            churners=self.tally.churners,
-            schema=self.schema,
-            named_churned=self.named_churned,
-            economics=self.economics,
-            choices=self.choices,
-            warnings=warnings,
-        )
+def _tell_customers_apart(frame: pl.DataFrame, schema: TableSchema) -> tuple[Indices, TableSchema]:
+    """The rows that are no copies, and the schema with any accounts that have several rows."""
+    source_rows = _data_checks.rows_without_copies(frame, schema.roles)
+    if len(source_rows) < len(frame):
+        frame = frame[source_rows]
+    _data_checks.check_repeated_ids(nw.from_native(frame), schema.roles)
+    if "group" not in schema.roles:
+        account = _data_checks.find_account_column(frame, schema.roles)
+        if account:
+            schema = replace(schema, roles=schema.roles | {"group": account})
+    return source_rows, schema
 
 
-def _read(
-    frame: Any,
-    schema: TableSchema,
-    economics: Economics,
+def _check_usable_rows(
+    frame: pl.DataFrame,
+    first_rows: pl.DataFrame,
+    reading: Reading,
     settings: Columns,
-    scores: Sequence[str],
-    other_dates: Sequence[str] = (),
-    needs_tenure: bool = True,
-) -> _Reading:
-    """Read the table by its roles, and complete the schema with its values and units."""
-    roles = dict(schema.roles)
-    label = roles["label"]
-    churned = economics.pos_label if settings.churned is None else settings.churned
-    if label == LEFT:
-        _warn_of_label_from_dates(roles["end"])
-    options = ExportOptions(churned=churned, as_of=settings.as_of, date_order=settings.date_order)
-    labelled = schema.label_rows(frame, options, other_dates)
-
-    billing_columns = []
-    if "revenue" in roles:
-        economics.revenue_unit = _units.find_revenue_unit(
-            labelled.frame, roles["revenue"], economics.revenue_unit
-        )
-        billing_columns = unit_economics(economics).value.billing_columns
-    number_columns = {roles[role]: role for role in AMOUNTS if role in roles}
-    number_columns |= unit_economics(economics).numbers | dict.fromkeys(scores, "score")
-    frame = with_numbers(labelled.frame, number_columns, settings.decimal)
-    # Tenure only draws the retention curve when lifetime values come ready.
-    can_do_without_tenure = "clv" in roles or not needs_tenure
-    if can_do_without_tenure and _has_gaps_in_optional_tenure(frame, roles, economics):
-        del roles["tenure"]
-
-    amounts = [roles[role] for role in AMOUNTS if role in roles]
-    splitting = [roles[role] for role in ("group", "time") if role in roles]
-    needed = [*amounts, *billing_columns, *splitting]
-    if not all(dtype_of(frame, name).is_numeric() for name in amounts):
-        # This refuses an empty column as empty, and not as text.
-        complete_rows(frame, needed, {label: labelled.has_label})
-    kept = rows_kept_by_column(frame, needed, {label: labelled.has_label})
-    is_usable = list(kept.values())[-1]
-    essential = schema.essential_columns(needed)
-    tally = _tally_and_check(frame, roles, kept, essential, settings.keep)
-
-    # Every later pass would repeat a filter.
-    usable_rows = frame if tally.size == tally.rows else frame.filter(is_usable)
-    read_later = {*needed, *number_columns, *unit_economics(economics).columns}
-    sample = sample_rows(
-        usable_rows,
-        rows=tally.size,
-        rarest=min(tally.churners, tally.size - tally.churners),
-        without=[roles["id"]] if "id" in roles and roles["id"] not in read_later else [],
-    )
-    profile = _units.TenureProfile.measure(sample, nw.col(CHURNED), roles)
-    if tally.longest_tenure is not None:  # which a sample may miss
-        profile = replace(profile, longest=tally.longest_tenure)
-    if label != LEFT:
-        check_churn_values(
-            label,
-            labelled.label_counts,
-            labelled.churn_values,
-            churned,
-            tenure_evidence=profile.label_evidence,
-        )
-    _units.check_tenure(profile, roles, economics)
-
-    churn_values = [level for level in labelled.churn_values if level in tally.label_values]
-    assumed_units = _complete_economics(economics, roles, churn_values)
-    schema = replace(
-        schema,
-        roles=roles,
-        labels=Labels.from_values(labelled.label_counts, labelled.churn_values),
-        date_order=labelled.dates.date_order,
-        as_of=labelled.dates.as_of,
-        revenue_unit=economics.revenue_unit if "revenue" in roles else None,
-        tenure_unit=economics.tenure_unit if "tenure" in roles else None,
-    )
-    return _Reading(
-        schema=schema,
-        economics=economics,
-        named_churned=churned,
-        choices=_describe(schema, tally.label_values, churn_values, assumed_units),
-        tally=tally,
-        frame=frame,
-        is_usable=is_usable,
-        usable_rows=usable_rows,
-        sample=sample,
+    revenue_unit_was_stated: bool,
+) -> CustomerTable:
+    """``frame`` has every row, but needs only the checked columns. ``first_rows`` has them all."""
+    customers = reading.customers
+    roles = customers.roles
+    _data_checks.check_repeats(frame, roles)
+    uniform = check_currency_and_quantity(frame, customers.schema.money_header, settings.settled)
+    diagnostics.emit(*unused_settings(customers.economics))
+    if "revenue" in roles and not revenue_unit_was_stated:
+        _units.check_assumed_period(first_rows, customers.economics)
+    ids = frame[roles["id"]].drop_nulls() if "id" in roles else pl.Series()
+    return replace(
+        customers,
+        schema=replace(customers.schema, uniform_columns=uniform),
+        repeated_ids=len(ids) - ids.n_unique(),
     )
 
 
-def _money_column(roles: dict[str, str]) -> str:
-    return roles.get("revenue") or roles["clv"]
+def _checked_columns(
+    rows: pl.LazyFrame, schema: TableSchema, also: Sequence[str] = ()
+) -> pl.DataFrame:
+    """Those that the checks read in every row. A hash stands for the rest, to show copies."""
+    header = rows.collect_schema().names()
+    wanted = {schema.roles.get("id"), *columns_bearing_on(schema.money_header, header), *also}
+    names = [name for name in header if name in wanted or looks_like_account(name)]
+    row_hash = pl.struct(pl.all()).hash().alias(_ROW_HASH)
+    return rows.select(*names, row_hash).collect(engine="streaming")
 
 
-def _warn_of_label_from_dates(end: str) -> None:
-    message = f"No label was found, so a customer whose {end!r} has passed counts as a churner."
-    if not records_leaving(end):
-        message += (
-            " That is wrong if the date is only the end of a contract's term, and they renewed."
-        )
-    diagnostics.warn(
-        "label-from-end-date",
-        message,
-        (
-            "If a column says who churned, name it with `label=`.",
-            "Read this way, the table shows who left at any time in the past.",
-            "To learn who will leave next, run compare on the same file.",
-        ),
-    )
+def _rows_that_show_roles(rows: PartitionedFrame, scores: Sequence[str]) -> pl.DataFrame:
+    """The first rows, and any later one in which several possible labels go together anew."""
+    chosen = np.arange(min(GLANCE, len(rows)))
+    labels = role_candidates("label", [name for name in rows.columns if name not in scores])
+    if len(labels) > 1:
+        is_new = rows.frame(labels).select(pl.struct(pl.all()).is_first_distinct()).to_series()
+        chosen = np.union1d(chosen, np.flatnonzero(is_new)[:GLANCE])
+    return rows.take(chosen)
 
 
-def _has_gaps_in_optional_tenure(frame: Any, roles: dict[str, str], economics: Economics) -> bool:
-    was_asked_for = bool(economics.tenure) or "start" in roles
-    if "tenure" not in roles or was_asked_for:
-        return False
-    return bool(totals(frame, {"gaps": count(~filled(frame, roles["tenure"]))})["gaps"])
+def _only_rows(rows: PartitionedFrame, chosen: Indices) -> PartitionedFrame:
+    """They are written anew, or every pass would repeat the filter."""
+    if len(chosen) == len(rows):
+        return rows
+    kept = np.zeros(len(rows), np.bool_)
+    kept[chosen] = True
+    return PartitionedFrame.from_batches(rows.filter(kept).batches())
 
 
-def _tally_and_check(
-    frame: Any,
-    roles: dict[str, str],
-    kept: dict[str, nw.Expr],
-    essential: Collection[str],
-    named_to_keep: Collection[str],
-) -> _Tally:
-    """Count the rows in one pass, and check what they hold.
-
-    ``kept`` has the rows that are left after each needed column, of which the label is the first.
-    """
-    label = roles["label"]
-    money_column = _money_column(roles)
-    money = numbers(frame, money_column)
-    is_usable = list(kept.values())[-1]
-    kept_by_step = {f"kept{step}": rows for step, rows in enumerate(kept.values())}
-    tests = {
-        "usable": is_usable,
-        "wiped": money.fill_null(0.0) <= 0,
-        "negative": is_usable & (money < 0),
-        "zero": is_usable & (money == 0),
-        **kept_by_step,
-    }
-    aggregates = {key: (rows.fill_null(False).cast(nw.Int64), "sum") for key, rows in tests.items()}
-    if "tenure" in roles:
-        aggregates["longest"] = (only(is_usable, numbers(frame, roles["tenure"])), "max")
-    keys = {"label": as_read(frame, label), "churned": nw.col(CHURNED)}
-    counts = aggregate_by(frame, keys, **aggregates)
-
-    sizes = counts.select("rows", *kept_by_step).sum().row(0)
-    labelled = counts.filter(pl.col("kept0") > 0)
-    if sizes[-1]:  # an empty column is refused as such
-        _data_checks.check_wiped_revenue(money_column, labelled, named_to_keep)
-    report_lost_rows(kept, sizes, essential)
-    churners = counts.filter("churned").select(*kept_by_step).sum().row(0)
-    for name, (before, after) in zip(list(kept)[1:], pairwise(map(int, churners)), strict=True):
-        # Leaving out churners alone would make churn look rare.
-        if name in essential and is_large_loss(before - after, before):
-            ask_of_missing_values(name, before - after, counted(before, "churner"))
-    usable = counts.filter(pl.col("usable") > 0)
-    both_classes(usable["churned"].to_numpy(), f"The label {label!r}")
-    size = int(usable["usable"].sum())
-    _data_checks.check_signs(
-        money_column, size, negative=int(usable["negative"].sum()), zero=int(usable["zero"].sum())
-    )
-    return _Tally(
-        rows=int(sizes[0]),
-        size=size,
-        churners=int(usable.filter("churned")["usable"].sum()),
-        label_values=usable["label"],
-        longest_tenure=usable["longest"].to_numpy().max() if "tenure" in roles else None,
-    )
-
-
-def _complete_economics(
-    economics: Economics, roles: dict[str, str], churn_values: list[Any]
-) -> list[str]:
-    """Fill in the columns and units, in place. Return the roles whose unit had to be assumed."""
-    # Scorers made from the result then take the table's own labels.
-    economics.pos_label = None
-    if len(churn_values) == 1 and isinstance(churn_values[0], str) and churn_values[0] != "True":
-        economics.pos_label = churn_values[0]
-    set_amount_columns(economics, roles)
-    assumed: list[str] = []
-    for role in ("tenure", "revenue"):
-        if role in roles:
-            if not _units.stated_unit(economics, role, roles[role]):
-                assumed.append(role)
-            economics.set_params(**{f"{role}_unit": unit_in_force(economics, f"{role}_unit")})
-    return assumed
-
-
-def _describe(
-    schema: TableSchema, label_values: pl.Series, churn_values: list[Any], assumed_units: list[str]
-) -> list[str]:
-    """Say how each role is read."""
-    roles = schema.roles
-    if roles["label"] == LEFT:
-        label = (
-            f", which counts a customer as having left if their {roles['end']!r} is on or before "
-            f"{schema.as_of}"
-        )
-    else:
-        others = [level for level in label_values.unique().sort() if level not in churn_values]
-        label = (
-            f", where {listing(churn_values)} marks a customer who left and {listing(others)} one "
-            "who stayed"
-        )
-    if schema.window:
-        label += f", over a window of {months_text(schema.window)}"
-
-    details = {
-        "label": label,
-        "tenure": f", in {schema.tenure_unit}",
-        "group": ", whose rows are never split between training and testing",
-        "revenue": f", per {schema.revenue_unit}",
-    }
-    for role in assumed_units:
-        details[role] += " (assumed, as the header names no unit)"
-    if schema.billing_columns:
-        parts = str(schema.revenue_unit).split(TIMES)
-        details["revenue"] = f", for the billing period {' times '.join(map(repr, parts))}"
-    if "start" in roles:
-        until = "the end date or, for current customers, to"
-        if schema.window:
-            until = "the window's first day,"
-        details["tenure"] += f", counted from the start to {until} {schema.as_of}"
-    return describe_roles(schema, details)
+def _with_dates_read(
+    rows: PartitionedFrame, schema: TableSchema, settings: Columns, other_dates: Sequence[str]
+) -> tuple[PartitionedFrame, Columns]:
+    """An engine could read only so many different texts. The settings get the order of the day."""
+    names = [*schema.dates.columns, *other_dates]
+    timestamps = rows.scan().select(pl.selectors.datetime()).collect_schema().names()
+    if not names and not timestamps:
+        return rows, settings
+    cells = truncate_timestamps(rows.frame([*names, *timestamps]), but=schema.roles.get("time"))
+    dates = replace(schema.dates, date_order=settings.date_order)
+    parsed, dates = dates.parse(nw.from_native(cells), names)
+    return rows.with_columns(parsed.to_native()), replace(settings, date_order=dates.date_order)
