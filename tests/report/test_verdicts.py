@@ -11,14 +11,8 @@ import pytest
 from eprofits import Economics, Offer, evaluate, plan
 from eprofits._money import Money
 from eprofits._records import Named
-from eprofits.campaign._monitor import (
-    CalibrationAlarm,
-    MonitorReport,
-    MonthChecked,
-    Shift,
-    _gross_miss,
-    _Observed,
-)
+from eprofits.campaign._calibration import CalibrationAlarm, Observed, gross_miss
+from eprofits.campaign._monitor import MonitorReport, MonthChecked, Shift
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._campaign_effect import CampaignEffect
 from eprofits.experiment._effect_groups import EffectGroup
@@ -93,9 +87,9 @@ def test_forecasts_that_were_not_checked_are_not_said_to_hold():
 )
 def test_a_gross_miss_over_all_months_calls_for_retraining(expected, left, is_alarm):
     size = 10 * expected
-    seen = _Observed(pl.DataFrame(), np.full(size, 0.1), np.arange(size) < left, np.zeros(size))
+    seen = Observed({}, np.full(size, 0.1), np.arange(size) < left, np.zeros(size))
     today = SimpleNamespace(customers=SimpleNamespace(as_of="2025-02-28"))
-    assert [alarm.churners for alarm in _gross_miss(today, [seen])] == ([left] if is_alarm else [])
+    assert [alarm.churners for alarm in gross_miss(today, [seen])] == ([left] if is_alarm else [])
 
 
 def test_a_column_in_another_unit_is_blamed_before_the_misses_that_it_causes():

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from eprofits._money import Money
 from eprofits._text import counted, joined, months_text
-from eprofits.campaign._monitor import KEEP, CalibrationAlarm, MonitorReport
+from eprofits.campaign._calibration import CalibrationAlarm
+from eprofits.campaign._monitor import KEEP, MonitorReport
 from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
