@@ -62,7 +62,7 @@ FILES = {
     "totals within": changed(**{f"at{n}": f"Total,,{n + 1}," for n in range(8, 20)}),
     "words at a batch's start": [HEADER, *ROWS, *(f"c,p{n}x,no,no" for n in range(12))],
     "batch without data": [HEADER, *ROWS[:9], *["NA,NA,NA,NA"] * 25, HEADER, *ROWS[9:]],
-    "blank lines": changed(at2="", at15="", at16='c16, "a",1,1', at27="", at28='c28, "a",1,1'),
+    "blank lines": changed(at2="", at15=" ,,,", at16="", at27="", at28='c28, "a",1,1'),
     "saved index": [f",{HEADER}", *(f"{n},{row}" for n, row in enumerate(ROWS)), ",Total,,465,30"],
     "inches and line breaks": [
         HEADER,

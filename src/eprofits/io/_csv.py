@@ -18,7 +18,7 @@ from eprofits.diagnostics import InputError
 from eprofits.io import _size_limits
 from eprofits.io._header_row import JOINED_ROWS, split_at_header
 from eprofits.io._reader import BatchSizes, Reader, refusing_damaged_file
-from eprofits.io._reading_warnings import Places, ReadingWarning
+from eprofits.io._reading_warnings import BlankRows, Places, ReadingWarning
 from eprofits.io._tables import RawTable
 from eprofits.io._text_file import TextFile, has_match
 from eprofits.io._type_inference import NumberFormat
@@ -124,7 +124,7 @@ def _split_later_piece(
         names = separator.join(f"column_{number}" for number in range(width))
         cells = pl.read_csv(f"{names}\n{text}".encode(), separator=separator, infer_schema=False)
         places = Places("line", lines_before + _first_lines_of_rows(cells, text))
-        return replace(earlier, frame=cells, places=places, warnings=())
+        return _without_blank_rows(replace(earlier, frame=cells, places=places, warnings=()))
     # Split it as a small file is, under a line that gives the width.
     piece = _split(
         chain([separator.join("x" * width)], io.StringIO(text)),
@@ -139,6 +139,20 @@ def _split_later_piece(
             hint="Give each row one cell for each column.",
         )
     return replace(piece, header=earlier.header)
+
+
+def _without_blank_rows(batch: RawTable) -> RawTable:
+    is_blank = pl.repeat(True, len(batch.frame), eager=True)
+    for column in batch.frame:
+        is_blank &= ~column.str.contains(r"\S").fill_null(False)
+        if not is_blank.any():
+            return batch
+    return replace(
+        batch,
+        frame=batch.frame.filter(~is_blank),
+        places=batch.places.filter(~is_blank),
+        warnings=(BlankRows.dropped(int(is_blank.sum())),),
+    )
 
 
 def _first_lines_of_rows(cells: pl.DataFrame, text: str) -> pl.Series:

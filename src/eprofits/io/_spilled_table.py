@@ -105,7 +105,7 @@ class SpilledTable:
         places = self.layout.places
         warnings = list(self.layout.warnings)
         columns = type_columns(
-            map(self.cells.get_column, _progress.track(names, len(names), "Reading the columns")),
+            map(self.cells.get_column, _progress.track(names, None, "Reading the columns")),
             places,
             self.layout.number_format,
             warnings,
