@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -13,7 +14,9 @@ from eprofits.io._source import Source
 from eprofits.io._spilled_table import SpilledTable, read_or_spill
 from eprofits.io.database import _driver_values
 
-SMALL = BatchSizes(rows=16, small_text_bytes=120, text_characters=110, database_cells=30)
+SMALL = BatchSizes(
+    rows=16, small_parquet_rows=0, small_text_bytes=120, text_characters=110, database_cells=30
+)
 HEADER = "id,plan,fee,seats"
 ROWS = [f"c{n},basic,{n + 1},{n % 3}" for n in range(30)]
 
@@ -36,13 +39,14 @@ def spilled(source, **options):
 def assert_same(source, **options):
     expected = source.read(**options)
     batched = spilled(source, **options)
-    table = batched.whole()
-    assert_frame_equal(table.frame, expected.frame)
-    assert_frame_equal(pl.concat(batch.frame for batch in batched.batches()), expected.frame)
-    assert table.warnings == expected.warnings
-    assert table.units == expected.units
-    assert table.size == expected.size
-    assert table.positions.tolist() == expected.positions.tolist()
+    rows = pl.concat(batch.frame for batch in batched.batches())
+    small = replace(source, sizes=replace(SMALL, small_parquet_rows=100))
+    for table in (replace(batched.layout, frame=rows), read_or_spill(small).table(**options)):
+        assert_frame_equal(table.frame, expected.frame)
+        assert table.warnings == expected.warnings
+        assert table.units == expected.units
+        assert table.size == expected.size
+        assert table.positions.tolist() == expected.positions.tolist()
 
 
 def source_of(lines, folder):

@@ -109,10 +109,7 @@ def _from_one_reading(
     table = read_or_spill(source).table(unused=settings.unused)
     if isinstance(table, Table):
         return _in_memory(table, settings, options)
-    rows = table.rows
-    if source.sizes.is_small(len(rows), len(rows.columns)):
-        return _in_memory(table.whole(), settings, options)
-    names = _score_names(settings.score, rows.columns)
+    names = _score_names(settings.score, table.rows.columns)
     return _in_engine(read_batched_table(table, settings, names), names, settings, options)
 
 

@@ -33,7 +33,7 @@ class BatchSizes:
     database_cells: int = 1_000_000
 
     def is_small(self, rows: int, width: int) -> bool:
-        """Whether a table of this size is evaluated in memory."""
+        """Whether a table of this size is read into memory."""
         return rows <= self.small_parquet_rows and rows * width <= self.small_parquet_cells
 
     def batch_rows(self, width: int) -> tuple[int, int]:

@@ -33,9 +33,6 @@ class BatchedTable:
     layout: Table  # with no rows, but with the positions of them all
     rows: PartitionedFrame
 
-    def whole(self) -> Table:
-        return replace(self.layout, frame=self.rows.frame())
-
     def batches(self) -> Iterator[Table]:
         for part, span in zip(self.rows.parts, self.rows.spans, strict=True):
             yield replace(self.layout, frame=part.collect(), positions=self.layout.positions[span])
@@ -71,6 +68,12 @@ class _ColumnsOnDisk:
     def get_column(self, name: str) -> pl.Series:
         return self.rows.frame([name]).to_series()
 
+    def in_turn(self, most_cells: int) -> Iterator[pl.Series]:
+        """Each column. Short ones are read together, as a wide file is slow to open."""
+        at_once = max(most_cells // len(self), 1)
+        for start in range(0, len(self.columns), at_once):
+            yield from self.rows.frame(self.columns[start : start + at_once])
+
     def head(self, rows: int) -> pl.DataFrame:
         return self.rows.take(np.arange(min(rows, len(self))))[self.columns]
 
@@ -83,9 +86,9 @@ class _ColumnsOnDisk:
 
 @dataclass(frozen=True, kw_only=True)
 class SpilledTable:
-    """The clean cells of a source. Their files last as long as this does."""
+    """The clean cells of a large source. Their files last as long as this does."""
 
-    layout: RawTable  # with no cells, but with the header as written and the places of all rows
+    layout: RawTable  # with no cells, but with the header and the places of all rows
     cells: _ColumnsOnDisk
     size: int  # before any row was dropped
     sizes: BatchSizes
@@ -105,7 +108,7 @@ class SpilledTable:
         places = self.layout.places
         warnings = list(self.layout.warnings)
         columns = type_columns(
-            map(self.cells.get_column, _progress.track(names, None, "Reading the columns")),
+            _progress.track(self.cells.in_turn(self.sizes.rows), None, "Reading the columns"),
             places,
             self.layout.number_format,
             warnings,
@@ -149,7 +152,7 @@ def _in_batches_of_rows(
 
 
 def read_or_spill(source: Source, columns: Sequence[str] | None = None) -> RawTable | SpilledTable:
-    """All the cells, from one reading. Those of several batches go to disk."""
+    """All the cells, from one reading. Those of a large table stay on disk."""
     batches = source.batches(columns)
     first = next(batches)
     second = next(batches, None)
@@ -159,20 +162,22 @@ def read_or_spill(source: Source, columns: Sequence[str] | None = None) -> RawTa
     return _spill(every_batch, source.sizes)
 
 
-def _spill(batches: Iterable[RawTable], sizes: BatchSizes) -> SpilledTable:
+def _spill(batches: Iterable[RawTable], sizes: BatchSizes) -> RawTable | SpilledTable:
     namer = _BatchNamer()
     rows = PartitionedFrame.from_batches(map(namer.name, batches))
     first = namer.layouts[0]
     rows = _with_decimal_mark(rows, namer.floats, first.number_format.decimal or ".")
+    names = [name for name in rows.columns if name not in namer.unreadable]
+    places = Places(first.places.noun, pl.concat(namer.places))
     warnings = _warnings_of_all(namer.layouts)
+    layout = replace(first, header=names, places=places, from_engine=False, ends_table=True)
+    if sizes.is_small(len(rows), len(names)):
+        return replace(layout, frame=rows.frame(names), warnings=tuple(warnings))
+
     cells, places, units = keep_data_rows(
-        _ColumnsOnDisk(rows, [name for name in rows.columns if name not in namer.unreadable]),
-        Places(first.places.noun, pl.concat(namer.places)),
-        warnings,
-        starts_table=True,
-        ends_table=True,
+        _ColumnsOnDisk(rows, names), places, warnings, starts_table=True, ends_table=True
     )
-    layout = replace(first, places=places, units=units, warnings=tuple(warnings))
+    layout = replace(layout, places=places, units=units, warnings=tuple(warnings))
     return SpilledTable(layout=layout, cells=cells, size=len(rows), sizes=sizes)
 
 
