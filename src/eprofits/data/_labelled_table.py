@@ -55,8 +55,10 @@ from eprofits.io._lazy_frames import (
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._source import Source
+from eprofits.io._spilled_table import read_or_spill
 
 _MOST_LABEL_VALUES = 20
+_SUMMARISED_AT_ONCE = 2**18  # rows, whose ids become Python objects
 _SET_FIRST_DAY = (
     "Set `as_of=` to the first day of the window, which is the period that the label covers."
 )
@@ -106,7 +108,8 @@ class TableSchema(Schema):
         ids = rows[id_column] if has_ids else pl.int_range(len(rows), eager=True)
         left = rows[self.roles["label"]].to_numpy() if "label" in self.roles else np.False_
         customers = self._for_summary(rows.with_columns(ids.alias(ID)), left)
-        return summarise_rows([customers], self.money_column, has_ids)
+        batches = customers.iter_slices(_SUMMARISED_AT_ONCE)
+        return summarise_rows(batches, self.money_column, has_ids)
 
     def _for_summary(self, rows: pl.DataFrame, left: Bools | np.bool_) -> pl.DataFrame:
         money = self.money_column
@@ -164,9 +167,9 @@ class TableSchema(Schema):
         )
 
     def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
-        source = source.fetched()
-        in_batches = not looking_back and source.lazy_frame is not None
-        return Export(source if in_batches else source.raw(), named_id)
+        if source.is_read_forwards:
+            return Export(read_or_spill(source), named_id)
+        return Export(source.raw() if source.lazy_frame is None else source, named_id)
 
     def read_active(
         self,

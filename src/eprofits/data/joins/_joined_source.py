@@ -1,6 +1,6 @@
 """A source with the tables of ``join=`` added to it. Whatever reads it only sees more columns."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -98,7 +98,7 @@ class _JoiningReader(Reader):
     def read(self) -> RawTable:
         return self._with_joined(as_one_table(list(self._main)), start=0)
 
-    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
+    def batches(self, columns: Sequence[str] | None) -> Iterator[RawTable]:
         start = 0
         for batch in self._main:
             yield self._with_joined(replace(batch, from_engine=False), start)
