@@ -106,6 +106,30 @@ def test_a_database_gives_the_totals_in_memory_and_a_run(table, tmp_path, as_lar
     assert listed.equals(plan(expected, path, accept_rate=1).contacts["customer_id"])
 
 
+def test_a_history_of_other_customers_gives_the_same_curve(table, scored, tmp_path, as_large):
+    table.write_csv(path := tmp_path / "scored.csv")
+    scored[::2].write_csv(history := tmp_path / "history.csv")
+    expected = evaluate(path, score="good", history=history)
+    as_large()
+    assert_same(evaluate(path, score="good", history=history), expected)
+
+
+def test_a_joined_table_keeps_its_own_decimal_mark(table, tmp_path, as_large, monkeypatch):
+    prices = table.select("customer_id", monthly_revenue=pl.format("{},125", 20 + ROW % 70))
+    table.drop("monthly_revenue").write_csv(path := tmp_path / "scored.csv")
+    join = {"join": tmp_path / "prices.csv"}
+    prices[0, "monthly_revenue"] = "20,5"  # the only cell that shows the mark
+    prices.reverse().write_csv(join["join"], separator=";")
+    expected = evaluate(path, score="good", **join)
+    listed = plan(expected, path, accept_rate=1, **join).contacts
+    assert 20 < expected.predictions["clv"].mean() < 20_000
+    raw = Source.raw
+    as_large()
+    monkeypatch.setattr(Source, "raw", lambda source: source.given != path and raw(source))
+    assert_same(evaluate(path, score="good", **join), expected)
+    assert_frame_equal(plan(expected, path, accept_rate=1, **join).contacts, listed)
+
+
 def test_the_files_last_as_long_as_the_predictions(table, tmp_path, as_large, monkeypatch):
     table.write_csv(path := tmp_path / "scored.csv")
     (temporary := tmp_path / "temporary").mkdir()

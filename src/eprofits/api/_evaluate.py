@@ -14,7 +14,7 @@ from eprofits.api._reading import announce
 from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_customers
 from eprofits.data._customers import CustomerTable, LazyCustomers
 from eprofits.data._headers import resolve_column
-from eprofits.data._labelled_table import read_retention_table
+from eprofits.data._labelled_table import read_retention_table, retention_columns
 from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.infer._labelled_table import (
     read_batched_table,
@@ -78,7 +78,6 @@ def _needs_memory(settings: EvaluateSettings, limits: Limits) -> bool:
     """A large file is read into memory after all if an option needs that. A lazy frame is not."""
     needs_memory = {
         "calibrate": settings.calibrate,
-        "join": settings.join is not None,
         "offers": bool(limits.named),
         "budget": limits.scarce,
     }
@@ -110,7 +109,8 @@ def _from_one_reading(
     if isinstance(table, Table):
         return _in_memory(table, settings, options)
     names = _score_names(settings.score, table.rows.columns)
-    return _in_engine(read_batched_table(table, settings, names), names, settings, options)
+    customers = replace(read_batched_table(table, settings, names), joined=table.layout.joined)
+    return _in_engine(customers, names, settings, options)
 
 
 def _in_memory(
@@ -181,10 +181,19 @@ def _read_history(source: Source, customers: CustomerTable) -> pl.DataFrame:
     ):
         frame = source.lazy_frame
         if frame is None:
-            table = source.read()
-            frame = nw.from_native(truncate_timestamps(table.frame))
-            diagnostics.emit(*table.warnings)
+            frame = nw.from_native(truncate_timestamps(_rows_of_history(source, customers)))
         history = read_retention_table(frame, customers, source.decimal)
     for warning in warnings:
         diagnostics.emit(warning.prefixed("In the history: "))
     return history
+
+
+def _rows_of_history(source: Source, customers: CustomerTable) -> pl.DataFrame:
+    """Of a large table, only the columns that the curve needs."""
+    table = (read_or_spill(source) if source.is_read_forwards else source.raw()).table()
+    if isinstance(table, Table):
+        diagnostics.emit(*table.warnings)
+        return table.frame
+    diagnostics.emit(*table.layout.warnings)
+    needed = retention_columns(customers)
+    return table.rows.frame([resolve_column(name, table.rows.columns) for name in needed])

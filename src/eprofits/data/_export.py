@@ -117,10 +117,6 @@ class Export:
         source = self.cells.source if isinstance(self.cells, KeyedParts) else self.cells
         return source.sizes.rows // 4
 
-    @property
-    def _later_cells(self) -> Iterable[RawTable]:
-        return self.cells.later if isinstance(self.cells, KeyedParts) else ()
-
 
 def _has_text(source: Source, names: Collection[str]) -> bool:
     schema = source.lazy_frame.collect_schema()

@@ -353,6 +353,16 @@ class TableSchema(Schema):
         return left, f"Their {end!r} had passed on {dates.as_of}."
 
 
+def retention_columns(customers: CustomerTable) -> list[str]:
+    """Those that other customers must have, for the retention curve to be fitted on them."""
+    schema = customers.schema
+    assert isinstance(schema, TableSchema)
+    label = schema.roles["label"]
+    needed = [] if label == LEFT else [label]
+    needed += schema.dates.columns or [schema.roles["tenure"]]
+    return [*needed, *unit_economics(customers.economics).valuation.covariates]
+
+
 def read_retention_table(frame: Any, customers: CustomerTable, decimal: str | None) -> pl.DataFrame:
     """Read other customers for the retention curve: their rows, or an engine's counts of them."""
     schema = customers.schema
@@ -361,9 +371,7 @@ def read_retention_table(frame: Any, customers: CustomerTable, decimal: str | No
     covariates = pricing.valuation.covariates
     label = schema.roles["label"]
     tenure = schema.roles["tenure"]
-    needed = [] if label == LEFT else [label]
-    needed += schema.dates.columns or [tenure]
-    needed += covariates
+    needed = retention_columns(customers)
     header = frame.collect_schema()
     frame = frame.select(**{name: nw.col(resolve_column(name, header)) for name in needed})
 

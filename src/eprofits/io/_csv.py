@@ -81,13 +81,14 @@ class CsvReader(Reader):
         pieces = self._pieces()
         text = next(pieces, "")
         batch = _split(io.StringIO(text), self._dialect_of(text), self.decimal)
-        yield batch
         lines_before = text.count("\n")
         for text in pieces:
             if re.search(rf"[^\s{re.escape(self._dialect.separator)}]", text):
+                yield replace(batch, ends_table=False)
                 batch = _split_later_piece(text, batch, self._dialect_of(text), lines_before)
-                yield batch
+                batch = replace(batch, starts_table=False)
             lines_before += text.count("\n")
+        yield batch
 
     def _pieces(self) -> Iterator[str]:
         return self.file.pieces(self._dialect.separator, self.sizes)

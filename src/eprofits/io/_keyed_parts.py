@@ -13,15 +13,13 @@ from eprofits._cached import caching, command_cache
 from eprofits._threads import map_ahead
 from eprofits.io._distinct_values import MISSING
 from eprofits.io._large_tables import (
-    PLACE,
     distinct_warnings,
     whole_or_batches,
-    with_places,
-    with_rows,
     without_rows,
 )
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import SpillDirectory, concat_relaxed
+from eprofits.io._reading_warnings import Places
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 
@@ -29,6 +27,7 @@ EACH_ROW = f"{WORKING_PREFIX}row"  # as a key: no two rows belong together
 _PARTS = 16
 _GLANCE = 50_000  # rows, from which the key is chosen
 _PART = f"{WORKING_PREFIX}part"
+_PLACE = f"{WORKING_PREFIX}place"
 _JOINED_ROW = f"{WORKING_PREFIX}row in "
 
 
@@ -65,16 +64,18 @@ class KeyedParts:
             for table in self.layout.joined
             if set(table.cells.header) & set(names)
         ]
-        rows = self._read(list(self.filled), [*names, *joined_rows, PLACE, EACH_ROW])
+        rows = self._read(list(self.filled), [*names, *joined_rows, _PLACE, EACH_ROW])
         return self._table(rows.sort(EACH_ROW))
 
     def sample_by(self, key: str) -> RawTable:
         """All the rows of a random sample of another column's values."""
-        samples = []
-        for partition in self.filled:
-            rows = self.files.read(partition)
-            samples.append(rows.filter(_part_of(pl.col(key)) == 0))
-        return self._table(concat_relaxed(samples))
+        parts = (self._read([partition]) for partition in self.filled)
+        samples = [rows.filter(_part_of(pl.col(key)) == 0) for rows in parts]
+        return self._table(concat_relaxed(samples, self._decimal))
+
+    @property
+    def _decimal(self) -> str | None:
+        return self.layout.number_format.decimal
 
     @cached_property
     def _partitions(self) -> list[list[int]]:
@@ -95,7 +96,8 @@ class KeyedParts:
     def _read(
         self, partitions: Sequence[int], names: Collection[str] | None = None
     ) -> pl.DataFrame:
-        return concat_relaxed([self.files.read(partition, names) for partition in partitions])
+        files = [rows for partition in partitions for rows in self.files.read(partition, names)]
+        return concat_relaxed(files, self._decimal).rechunk()
 
     def _table(self, rows: pl.DataFrame) -> RawTable:
         joined = [
@@ -103,9 +105,15 @@ class KeyedParts:
             for table in self.layout.joined
             if _JOINED_ROW + table.name in rows.columns
         ]
-        rows = rows.drop(EACH_ROW, pl.selectors.starts_with(_JOINED_ROW))
-        # No caller looks for these rows in the user's own frame.
-        return replace(with_rows(self.layout, rows), joined=tuple(joined), from_file=True)
+        frame = rows.drop(_PLACE, EACH_ROW, pl.selectors.starts_with(_JOINED_ROW))
+        return replace(
+            self.layout,
+            header=frame.columns,
+            frame=frame,
+            places=Places(self.layout.places.noun, rows[_PLACE]),
+            joined=tuple(joined),
+            from_file=True,  # no caller looks for these rows in the user's own frame
+        )
 
 
 def read_in_parts(
@@ -170,7 +178,8 @@ class _Writer:
     def write(self, batches: list[RawTable]) -> RawTable:
         """Clean the rows and add them to their parts. Return all that they had but the rows."""
         batches = [batch.cleaned_for_good() for batch in batches]
-        rows = concat_relaxed([_with_working_columns(batch) for batch in batches])
+        decimal = batches[0].number_format.decimal
+        rows = concat_relaxed([_with_working_columns(batch) for batch in batches], decimal)
         rows = rows.with_row_index(EACH_ROW, offset=self.rows_written + 1)
         self.rows_written += len(rows)
         rows = rows.with_columns(_part_of(pl.col(self.key)).alias(_PART))
@@ -182,7 +191,7 @@ class _Writer:
 
 def _with_working_columns(cells: RawTable) -> pl.DataFrame:
     joined_rows = [table.rows.alias(_JOINED_ROW + table.name) for table in cells.joined]
-    return with_places(cells).with_columns(joined_rows)
+    return cells.frame.with_columns(*joined_rows, cells.places.numbers.alias(_PLACE))
 
 
 def _part_of(key: pl.Expr) -> pl.Expr:
@@ -191,5 +200,7 @@ def _part_of(key: pl.Expr) -> pl.Expr:
     number = text.cast(pl.Float64, strict=False)
     # Rows without a key are spread evenly, so that no part seems to lack more than the whole does.
     is_missing = text.str.contains(MISSING).fill_null(True)
-    hashed = pl.when(is_missing).then(pl.col(PLACE).hash()).when(number.is_null()).then(text.hash())
+    hashed = (
+        pl.when(is_missing).then(pl.col(_PLACE).hash()).when(number.is_null()).then(text.hash())
+    )
     return hashed.otherwise(number.hash()) % _PARTS

@@ -19,6 +19,7 @@ from eprofits._arrays import Bools, Indices
 from eprofits.diagnostics import Diagnostic, InputError
 
 _Result = TypeVar("_Result")
+_Frame = TypeVar("_Frame", pl.DataFrame, pl.LazyFrame)
 Names = Iterable[str] | None  # None for all the columns
 
 
@@ -49,11 +50,10 @@ class SpillDirectory:
         """A partition's rows in their order. Those that lack a column of ``schema`` get nulls."""
         return _scan(self._files[partition], schema)
 
-    def read(self, partition: int, names: Collection[str] | None = None) -> pl.DataFrame:
-        """A partition's rows, whose files may differ in their columns and in the types of those."""
+    def read(self, partition: int, names: Collection[str] | None = None) -> list[pl.DataFrame]:
+        """A partition's files, which may differ in their columns and in the types of those."""
         columns = pl.all() if names is None else pl.selectors.by_name(names, require_all=False)
-        files = pl.collect_all(_scan([path]).select(columns) for path in self._files[partition])
-        return concat_relaxed(files).rechunk()
+        return pl.collect_all(_scan([path]).select(columns) for path in self._files[partition])
 
     def remove(self, partition: int) -> None:
         for path in self._files.pop(partition, []):
@@ -83,8 +83,8 @@ class PartitionedFrame:
     files: SpillDirectory | None = None
 
     @classmethod
-    def from_batches(cls, batches: Iterable[pl.DataFrame]) -> Self:
-        """There must be at least one."""
+    def from_batches(cls, batches: Iterable[pl.DataFrame], decimal: str | None = None) -> Self:
+        """There must be at least one. They get common types, as by ``concat_relaxed``."""
         parts: list[pl.LazyFrame] = []
         sizes = []
         typed_columns = []
@@ -98,7 +98,7 @@ class PartitionedFrame:
             typed_columns.append(_typed_columns(batch))
         if files is not None:
             common_types = pl.concat(typed_columns, how="diagonal_relaxed").schema
-            parts = [part.cast(common_types) for part in parts]
+            parts = [_with_types(part, common_types, decimal) for part in parts]
         return cls(parts=parts, sizes=sizes, columns=batch.columns, files=files)
 
     def __len__(self) -> int:
@@ -173,14 +173,24 @@ class PartitionedFrame:
         return [part.select(selector) for part in self.parts]
 
 
-def concat_relaxed(batches: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Each column gets a type that holds the values of all the batches."""
+def concat_relaxed(batches: Sequence[pl.DataFrame], decimal: str | None = None) -> pl.DataFrame:
+    """Each column gets a type that holds the values of all the batches.
+
+    SQLite may hold text among numbers. Those then become text too, with the ``decimal`` mark.
+    """
     types = pl.concat(map(_typed_columns, batches), how="diagonal_relaxed").schema
-    typed = [
-        batch.cast({name: dtype for name, dtype in types.items() if name in batch.columns})
-        for batch in batches
-    ]
+    typed = [_with_types(batch, types, decimal) for batch in batches]
     return pl.concat(typed, how="diagonal_relaxed")
+
+
+def _with_types(rows: _Frame, types: pl.Schema, decimal: str | None) -> _Frame:
+    before = rows.collect_schema()
+    present = {name: dtype for name, dtype in types.items() if name in before}
+    rows = rows.cast(pl.Schema(present))
+    if decimal is None:
+        return rows
+    retyped = [name for name in present if before[name].is_float() and types[name] == pl.String]
+    return rows.with_columns(pl.selectors.by_name(retyped).str.replace(".", decimal, literal=True))
 
 
 def _typed_columns(batch: pl.DataFrame) -> pl.DataFrame:

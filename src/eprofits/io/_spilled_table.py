@@ -4,6 +4,7 @@ The rules for cells look at all of a column: its decimal mark, its commonest spe
 last row holds its sum. So they cannot be applied to batches, but they seldom need two columns.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,7 +15,6 @@ import numpy as np
 import polars as pl
 
 from eprofits import _progress
-from eprofits._text import fold
 from eprofits.io._data_rows import keep_data_rows
 from eprofits.io._header_row import is_saved_index, name_columns
 from eprofits.io._large_tables import distinct_warnings, without_rows
@@ -22,7 +22,7 @@ from eprofits.io._partitioned_frame import PartitionedFrame, SpillDirectory
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import BlankRows, Places, ReadingWarning
 from eprofits.io._source import Source
-from eprofits.io._tables import RawTable, Table
+from eprofits.io._tables import JoinedTable, RawTable, Table, matching
 from eprofits.io._type_inference import trim_columns, type_columns
 
 
@@ -88,53 +88,84 @@ class _ColumnsOnDisk:
 class SpilledTable:
     """The clean cells of a large source. Their files last as long as this does."""
 
-    layout: RawTable  # with no cells, but with the header and the places of all rows
-    cells: _ColumnsOnDisk
-    size: int  # before any row was dropped
+    layout: RawTable  # with no cells, but with the header, the places and any joined tables
+    cells: _ColumnsOnDisk  # of the main table
     sizes: BatchSizes
 
     @property
     def header(self) -> list[str]:
         return self.layout.header
 
+    def select(self, names: Collection[str]) -> pl.DataFrame:
+        """Some of the main table's columns, in memory."""
+        return self.cells.rows.frame(names)
+
+    def with_joined(self, table: JoinedTable) -> Self:
+        layout = replace(
+            self.layout,
+            header=[*self.header, *table.cells.header],
+            units=self.layout.units | table.cells.units,
+            warnings=(*self.layout.warnings, *table.cells.warnings),
+            joined=(*self.layout.joined, table),
+        )
+        return replace(self, layout=layout)
+
     def without(self, names: Collection[str]) -> Self:
-        left_out = self._matching(names)
+        left_out = matching(self.header, names)
+        header = [name for name in self.header if name not in left_out]
         columns = [name for name in self.cells.columns if name not in left_out]
-        return replace(self, cells=replace(self.cells, columns=columns))
+        return replace(
+            self,
+            layout=replace(self.layout, header=header),
+            cells=replace(self.cells, columns=columns),
+        )
+
+    def batches(self) -> Iterator[RawTable]:
+        """The first has the warnings."""
+        rows = self.cells.rows
+        for frame, span in zip(rows.batches(self.cells.columns), rows.spans, strict=True):
+            joined = [replace(table, rows=table.rows[span]) for table in self.layout.joined]
+            for table in joined:
+                frame = frame.hstack(table.spread(table.cells.frame))
+            yield replace(
+                self.layout,
+                frame=frame,
+                places=Places(self.layout.places.noun, self.layout.places.numbers[span]),
+                joined=tuple(joined),
+                warnings=self.layout.warnings if span.start == 0 else (),
+            )
+
+    def whole(self) -> RawTable:
+        frame = self.select(self.cells.columns)
+        for table in self.layout.joined:
+            frame = frame.hstack(table.spread(table.cells.frame))
+        return replace(self.layout, frame=frame)
 
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> BatchedTable:
         """Type the cells, just as ``RawTable.table`` would if they were all in memory."""
-        names = self.cells.columns
-        places = self.layout.places
         warnings = list(self.layout.warnings)
-        columns = type_columns(
+        columns = self._typed_columns(warnings, unused, text)
+        bounds = self.sizes.bounds(len(self.cells), len(self.header))
+        rows = _in_batches_of_rows(columns, self.header, bounds)
+        no_rows = pl.DataFrame(schema=rows.scan().collect_schema())
+        return BatchedTable(self.layout.as_table(no_rows, warnings), rows)
+
+    def _typed_columns(
+        self, warnings: list[ReadingWarning], unused: Collection[str], text: Collection[str]
+    ) -> Iterator[pl.Series]:
+        yield from type_columns(
             _progress.track(self.cells.in_turn(self.sizes.rows), None, "Reading the columns"),
-            places,
+            self.layout.places,
             self.layout.number_format,
             warnings,
-            unused=self._matching(unused),
-            text=self._matching(text),
+            unused=matching(self.header, unused),
+            text=matching(self.header, text),
         )
-        rows = _in_batches_of_rows(columns, names, self.sizes.bounds(len(self.cells), len(names)))
-        if self.layout.from_file:
-            positions = np.arange(len(rows))
-            size = len(rows)
-        else:
-            positions = places.numbers.to_numpy() - 1
-            size = self.size
-        layout = Table(
-            frame=pl.DataFrame(schema=rows.scan().collect_schema()),
-            warnings=tuple(warnings),
-            positions=positions,
-            size=size,
-            units=self.layout.units,
-            sheet_hints=(),
-        )
-        return BatchedTable(layout, rows)
-
-    def _matching(self, names: Collection[str]) -> set[str]:
-        folded = set(map(fold, names))
-        return {name for name in self.cells.columns if fold(name) in folded}
+        for table in self.layout.joined:
+            left_out = set(table.cells.header) - set(self.header)
+            for column in table.typed(warnings, {*unused, *left_out}, {*text, *left_out}):
+                if column.name not in left_out:
+                    yield column.gather(table.rows)
 
 
 def _in_batches_of_rows(
@@ -151,34 +182,49 @@ def _in_batches_of_rows(
     )
 
 
+class KeepsCells(ABC):
+    """A source that is read only once, and so has its cells at hand."""
+
+    @property
+    @abstractmethod
+    def cells(self) -> RawTable | SpilledTable: ...
+
+
 def read_or_spill(source: Source, columns: Sequence[str] | None = None) -> RawTable | SpilledTable:
     """All the cells, from one reading. Those of a large table stay on disk."""
+    if isinstance(source, KeepsCells):
+        return source.cells
     batches = source.batches(columns)
     first = next(batches)
     second = next(batches, None)
     if second is None:
         return replace(first, ends_table=True)
     every_batch = _progress.track(chain([first, second], batches), None, "Reading")
-    return _spill(every_batch, source.sizes)
+    return _spill(every_batch, first.number_format.decimal, source.sizes)
 
 
-def _spill(batches: Iterable[RawTable], sizes: BatchSizes) -> RawTable | SpilledTable:
+def _spill(
+    batches: Iterable[RawTable], decimal: str | None, sizes: BatchSizes
+) -> RawTable | SpilledTable:
     namer = _BatchNamer()
-    rows = PartitionedFrame.from_batches(map(namer.name, batches))
+    rows = PartitionedFrame.from_batches(map(namer.name, batches), decimal)
     first = namer.layouts[0]
-    rows = _with_decimal_mark(rows, namer.floats, first.number_format.decimal or ".")
     names = [name for name in rows.columns if name not in namer.unreadable]
     places = Places(first.places.noun, pl.concat(namer.places))
     warnings = _warnings_of_all(namer.layouts)
-    layout = replace(first, header=names, places=places, from_engine=False, ends_table=True)
+    layout = replace(
+        first, header=names, places=places, from_engine=False, starts_table=True, ends_table=True
+    )
     if sizes.is_small(len(rows), len(names)):
         return replace(layout, frame=rows.frame(names), warnings=tuple(warnings))
 
     cells, places, units = keep_data_rows(
         _ColumnsOnDisk(rows, names), places, warnings, starts_table=True, ends_table=True
     )
-    layout = replace(layout, places=places, units=units, warnings=tuple(warnings))
-    return SpilledTable(layout=layout, cells=cells, size=len(rows), sizes=sizes)
+    layout = replace(
+        layout, places=places, units=units, warnings=tuple(warnings), size_before_cleaning=len(rows)
+    )
+    return SpilledTable(layout=layout, cells=cells, sizes=sizes)
 
 
 @dataclass
@@ -189,7 +235,6 @@ class _BatchNamer:
     unreadable: set[str] = field(default_factory=set)  # in any batch
     layouts: list[RawTable] = field(default_factory=list)
     places: list[pl.Series] = field(default_factory=list)
-    floats: list[set[str]] = field(default_factory=list)  # the columns of those in each batch
 
     def name(self, batch: RawTable) -> pl.DataFrame:
         warnings = list(batch.warnings)
@@ -199,20 +244,8 @@ class _BatchNamer:
         self.unreadable.update(name for name in absent if not is_saved_index(name))
         self.layouts.append(replace(without_rows(batch), warnings=tuple(warnings)))
         self.places.append(batch.places.numbers)
-        self.floats.append({column.name for column in frame if column.dtype.is_float()})
         empty_columns = [pl.lit(None, pl.String).alias(name) for name in absent]
         return frame.with_columns(empty_columns)[self.columns]
-
-
-def _with_decimal_mark(
-    rows: PartitionedFrame, floats: Sequence[set[str]], mark: str
-) -> PartitionedFrame:
-    """SQLite may hold text among numbers. Those are then text too, and so need its mark."""
-    parts = []
-    for part, names in zip(rows.parts, floats, strict=True):
-        turned_to_text = pl.selectors.by_name(names, require_all=False) & pl.selectors.string()
-        parts.append(part.with_columns(turned_to_text.str.replace(".", mark, literal=True)))
-    return replace(rows, parts=parts)
 
 
 def _warnings_of_all(batches: Sequence[RawTable]) -> list[ReadingWarning]:

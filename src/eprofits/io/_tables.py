@@ -46,6 +46,12 @@ class JoinedTable:
         """Columns of this table, with a cell for each row of the main one."""
         return [column.gather(self.rows) for column in frame]
 
+    def typed(
+        self, warnings: list[ReadingWarning], unused: Collection[str], text: Collection[str]
+    ) -> pl.DataFrame:
+        with naming_joined_table(self.name):
+            return _typed(self.cells, warnings, unused, text)
+
     def for_rows(self, rows: pl.Series, names: Collection[str]) -> Self:
         """For a part of the main table, which has these rows here and keeps the named columns.
 
@@ -100,23 +106,28 @@ class RawTable:
         main = replace(clean, frame=clean.frame.drop(joined_columns))
         frame = _typed(main, warnings, unused, text)
         for table in self.joined:
-            with naming_joined_table(table.name):
-                frame = frame.hstack(table.spread(_typed(table.cells, warnings, unused, text)))
+            frame = frame.hstack(table.spread(table.typed(warnings, unused, text)))
+        size = self.size_before_cleaning or len(self.frame)
+        return replace(clean, size_before_cleaning=size).as_table(frame, warnings)
+
+    def as_table(self, typed: pl.DataFrame, warnings: Sequence[Diagnostic]) -> Table:
+        """These clean cells, once they are typed."""
+        assert self.size_before_cleaning is not None
         if self.from_file:
-            positions = np.arange(len(frame))
-            size = len(frame)
+            positions = np.arange(len(self.places.numbers))
+            size = len(positions)
         else:
-            positions = clean.places.numbers.to_numpy() - 1
-            size = self.size_before_cleaning or len(self.frame)
+            positions = self.places.numbers.to_numpy() - 1
+            size = self.size_before_cleaning
         sheet_hints: list[str] = []
         for warning in self.sheet_warnings:
             sheet_hints += [warning.message, *warning.hints]
         return Table(
-            frame=frame,
+            frame=typed,
             warnings=tuple(warnings),
             positions=positions,
             size=size,
-            units=clean.units,
+            units=self.units,
             sheet_hints=tuple(sheet_hints),
             joined=self.joined_columns,
             how_joined=[table.description for table in self.joined],
@@ -131,6 +142,9 @@ class RawTable:
         """The clean rows. Formulas are judged later, when it is known which columns are used."""
         clean = replace(self, uncalculated={}).clean()
         return replace(clean, uncalculated=self.uncalculated, size_before_cleaning=len(self.frame))
+
+    def select(self, names: Sequence[str]) -> pl.DataFrame:
+        return self.frame[names]
 
     def head(self, rows: int) -> Self:
         return replace(
@@ -174,7 +188,7 @@ class RawTable:
 
     def _refuse_uncalculated(self, data_rows: Places, unused: Collection[str]) -> None:
         """Read as missing, an end date would keep a leaver active. Titles and totals may be so."""
-        spared = _matching(list(self.uncalculated), unused)
+        spared = matching(list(self.uncalculated), unused)
         for name, rows in self.uncalculated.items():
             among_data = rows.filter(rows.is_between(data_rows.numbers[0], data_rows.numbers[-1]))
             if len(among_data) and name not in spared:
@@ -189,12 +203,12 @@ def _typed(
         clean.places,
         clean.number_format,
         warnings,
-        unused=_matching(clean.header, unused),
-        text=_matching(clean.header, text),
+        unused=matching(clean.header, unused),
+        text=matching(clean.header, text),
     )
 
 
-def _matching(header: Sequence[str], names: Collection[str]) -> set[str]:
+def matching(header: Sequence[str], names: Collection[str]) -> set[str]:
     """The columns that these names stand for, whatever their case and spacing."""
     folded = set(map(fold, names))
     return {name for name in header if fold(name) in folded}

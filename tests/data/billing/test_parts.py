@@ -153,6 +153,20 @@ def test_a_table_in_a_database_is_never_fetched_whole(business, study, tmp_path,
         assert_same_plan(plan(study, **export | {"customers": tmp_path / "billing.db"}), expected)
 
 
+def test_numbers_and_text_in_one_column_of_sqlite_have_one_decimal_mark(business, tmp_path):
+    export = business.subscriptions().with_columns(pl.col(pl.Date).cast(pl.String))
+    rows = [(*row[:-1], 1.125) for row in export.rows()]
+    rows[-1] = (*rows[-1][:-1], "1,125")
+    with closing(sqlite3.connect(tmp_path / "billing.db")) as database, database:
+        database.execute(f"CREATE TABLE subscriptions ({', '.join(export.columns)})")
+        marks = ", ".join("?" * export.width)
+        database.executemany(f"INSERT INTO subscriptions VALUES ({marks})", rows)
+    with in_parts() as readings:
+        found = overview(tmp_path / "billing.db", as_of=business.today, decimal=",")
+    assert readings == [3]
+    assert found.customers["mrr"].max() == pytest.approx(1.125, abs=0.01)
+
+
 def test_events_may_name_a_subscription_of_any_part(business):
     export = business.export()
     first = export["customers"].unique("customer_id", keep="first", maintain_order=True)

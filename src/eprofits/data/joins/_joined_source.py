@@ -16,12 +16,11 @@ from eprofits.data.joins._column_names import name_column
 from eprofits.data.joins._keys import Key, Side, find_keys, may_be_key, require_sound
 from eprofits.diagnostics import Diagnostic, InputError, unknown
 from eprofits.io._dates import as_dates, holds_dates
-from eprofits.io._large_tables import CleanBatches, as_one_table
 from eprofits.io._named_tables import name_tables, table_name
-from eprofits.io._partitioned_frame import concat_relaxed
 from eprofits.io._reader import Reader
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
+from eprofits.io._spilled_table import KeepsCells, SpilledTable, read_or_spill
 from eprofits.io._tables import JoinedTable, RawTable, naming_joined_table
 from eprofits.settings._groups import File, Joins
 from eprofits.settings._option import field_values
@@ -69,8 +68,8 @@ def suggesting_joins(trained: Mapping[str, Sequence[str]]) -> AbstractContextMan
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _JoinedSource(Source):
-    """It is read only once, so it has no lazy frame. The joined tables stay in memory."""
+class _JoinedSource(Source, KeepsCells):
+    """It has no lazy frame. A large main table waits on disk, and the others stay in memory."""
 
     settings: Joins
     trained: Mapping[str, Sequence[str]]
@@ -84,6 +83,15 @@ class _JoinedSource(Source):
         return next(self.batches()).joined_columns
 
     @cached_property
+    def cells(self) -> RawTable | SpilledTable:
+        main = Source(self.given, sizes=self.sizes, **field_values(self.settings, File))
+        may_be_large = main.is_read_forwards or main.lazy_frame is not None
+        cells = read_or_spill(main) if may_be_large else main.raw()
+        if isinstance(cells, RawTable):
+            cells = replace(cells.cleaned_for_good(), from_engine=False)
+        return _join_tables(cells, table_name(self.given), self.settings, self.trained)
+
+    @cached_property
     def _reader(self) -> Reader:
         return _JoiningReader(self)
 
@@ -95,69 +103,51 @@ class _JoinedSource(Source):
 class _JoiningReader(Reader):
     source: _JoinedSource
 
+    is_read_forwards = True
+
     def read(self) -> RawTable:
-        return self._with_joined(as_one_table(list(self._main)), start=0)
+        cells = self.source.cells
+        return cells if isinstance(cells, RawTable) else cells.whole()
 
     def batches(self, columns: Sequence[str] | None) -> Iterator[RawTable]:
-        start = 0
-        for batch in self._main:
-            yield self._with_joined(replace(batch, from_engine=False), start)
-            start += len(batch.frame)
-
-    def _with_joined(self, cells: RawTable, start: int) -> RawTable:
-        for table in self._tables:
-            cells = cells.with_joined(
-                replace(table, rows=table.rows.slice(start, len(cells.frame)))
-            )
-        return cells
-
-    @cached_property
-    def _main(self) -> CleanBatches:
-        source = self.source
-        file_options = field_values(source.settings, File)
-        return CleanBatches(Source(source.given, sizes=source.sizes, **file_options))
-
-    @cached_property
-    def _tables(self) -> list[JoinedTable]:
-        source = self.source
-        return _find_joins(self._main, table_name(source.given), source.settings, source.trained)
+        cells = self.source.cells
+        return iter([cells]) if isinstance(cells, RawTable) else cells.batches()
 
 
-def _find_joins(
-    batches: CleanBatches,
+def _join_tables(
+    main: RawTable | SpilledTable,
     main_name: str | None,
     settings: Joins,
     trained: Mapping[str, Sequence[str]],
-) -> list[JoinedTable]:
-    """Take each table in turn, so that a later one may use the columns of an earlier one.
+) -> RawTable | SpilledTable:
+    """Add each table in turn, so that a later one may use the columns of an earlier one.
 
-    Of the main table, only the columns that may be keys are in memory for all the rows.
+    Of the main table, only the columns that may be keys are needed for all the rows.
     """
     tables = name_tables(settings.join, "join", "duplicate-joined-tables")
     names_in_run = _names_in_run(list(tables), list(trained))
     named_keys = _named_keys(settings, names_in_run)
     named = [key.partition("=")[0].strip() for key in named_keys.values()]
-    first = batches.first
-    keys = concat_relaxed([_possible_keys(batch.frame, named) for batch in batches])
+    keys = main.select(_possible_keys(main.header, named))
     date_order = getattr(settings, "date_order", None)
-    joins = []
     for name, given in tables.items():
+        first_rows = main if isinstance(main, RawTable) else next(main.batches())
         with naming_joined_table(name):
             other = _read_other(given, settings)
-            other = _with_plain_dates(other, date_order, beside=first)
+            other = _with_plain_dates(other, date_order, beside=first_rows)
         sides = Side(main_name or "", keys), Side(name, other.frame)
-        chosen = _choose_keys(*sides, named_keys.get(name), main_header=first.header)
+        chosen = _choose_keys(*sides, named_keys.get(name), main_header=main.header)
         prefix = names_in_run[name]
-        table = _joined_table(first.header, other, chosen, name, prefix, trained.get(prefix, ()))
-        joins.append(table)
-        keys = keys.hstack(table.spread(_possible_keys(table.cells.frame, named)))
-        first = first.with_joined(replace(table, rows=table.rows.head(len(first.frame))))
-    return joins
+        table = _joined_table(main.header, other, chosen, name, prefix, trained.get(prefix, ()))
+        main = main.with_joined(table)
+        further_keys = table.cells.select(_possible_keys(table.cells.header, named))
+        keys = keys.hstack(table.spread(further_keys))
+    return main
 
 
-def _possible_keys(frame: pl.DataFrame, named: Sequence[str]) -> pl.DataFrame:
-    given = [header for name in named for header in same_header(name, frame.columns)]
-    return frame.select(name for name in frame.columns if may_be_key(name) or name in given)
+def _possible_keys(header: Sequence[str], named: Sequence[str]) -> list[str]:
+    given = [spelling for name in named for spelling in same_header(name, header)]
+    return [name for name in header if may_be_key(name) or name in given]
 
 
 def _names_in_run(today: list[str], trained: list[str]) -> dict[str, str]:
