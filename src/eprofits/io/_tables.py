@@ -144,7 +144,7 @@ class RawTable:
         return replace(clean, uncalculated=self.uncalculated, size_before_cleaning=len(self.frame))
 
     def select(self, names: Sequence[str]) -> pl.DataFrame:
-        return self.frame[names]
+        return pl.DataFrame([self.frame[name] for name in names])
 
     def head(self, rows: int) -> Self:
         return replace(

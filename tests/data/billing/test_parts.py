@@ -54,7 +54,9 @@ def in_parts():
         return put_together(parts)
 
     with pytest.MonkeyPatch.context() as patch:
-        use_batch_sizes(patch, whole_rows=300, rows=1000, database_cells=2000)
+        use_batch_sizes(
+            patch, whole_rows=300, small_parquet_rows=300, rows=1000, database_cells=2000
+        )
         patch.setattr(_keyed_parts, "_PARTS", 3)
         patch.setattr(_driver_values, "_FETCHED_AT_ONCE", 100)
         patch.setattr(_timeline, "_BLOCK_ROWS", 700)
