@@ -190,7 +190,7 @@ def _read_history(source: Source, customers: CustomerTable) -> pl.DataFrame:
 
 def _rows_of_history(source: Source, customers: CustomerTable) -> pl.DataFrame:
     """Of a large table, only the columns that the curve needs."""
-    table = (read_or_spill(source) if source.is_read_forwards else source.raw()).table()
+    table = read_or_spill(source).table()
     if isinstance(table, Table):
         diagnostics.emit(*table.warnings)
         return table.frame

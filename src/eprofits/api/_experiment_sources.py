@@ -32,10 +32,14 @@ from eprofits.experiment._ledger_outcomes import (
     timely_experiment,
     warn_of_assumed_outcomes,
 )
-from eprofits.experiment._task_from_campaigns import inherit_outcome, task_from_campaigns
+from eprofits.experiment._task_from_campaigns import (
+    FeatureTable,
+    inherit_outcome,
+    task_from_campaigns,
+)
 from eprofits.experiment._task_from_table import task_from_table
 from eprofits.io._source import Source
-from eprofits.io._tables import RawTable
+from eprofits.io._spilled_table import read_or_spill
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._ledger import AUDITED, Campaign, Ledger
@@ -89,7 +93,7 @@ def read_task(settings: LearnSettings) -> LearningTask:
     return _noting_joins(task_from_table(cells, settings), [cells])
 
 
-def _noting_joins(task: LearningTask, tables: Iterable[RawTable | None]) -> LearningTask:
+def _noting_joins(task: LearningTask, tables: Iterable[FeatureTable | None]) -> LearningTask:
     """The run keeps which columns came from joined tables, for a plan that lacks one."""
     customers = task.basis.customers
     joined = dict(customers.joined)
@@ -129,9 +133,9 @@ def _one_for_each_list(tables: list[_Table], list_count: int, kind: str) -> list
     )
 
 
-def _given_features(list_count: int, settings: LearnSettings) -> list[RawTable | None]:
-    tables: list[RawTable | None] = [
-        open_source(source, settings).raw() for source in as_list(settings.features)
+def _given_features(list_count: int, settings: LearnSettings) -> list[FeatureTable | None]:
+    tables: list[FeatureTable | None] = [
+        read_or_spill(open_source(source, settings)) for source in as_list(settings.features)
     ]
     return _one_for_each_list(tables or [None], list_count, "in `features=`")
 

@@ -167,9 +167,7 @@ class TableSchema(Schema):
         )
 
     def open_export(self, source: Source, named_id: str | None, looking_back: bool) -> Export:
-        if source.is_read_forwards:
-            return Export(read_or_spill(source), named_id)
-        return Export(source.raw() if source.lazy_frame is None else source, named_id)
+        return Export(read_or_spill(source) if source.lazy_frame is None else source, named_id)
 
     def read_active(
         self,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits._text import counted, listing, months_text
 from eprofits.data._headers import resolve_column, role_candidates, same_header
-from eprofits.data._ids import IdSpelling, id_column, match_ids, require_unique
+from eprofits.data._ids import LOOSEST, IdSpelling, id_column, match_ids, require_unique
 from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.history._columns import CUTOFF, OUTCOMES
 from eprofits.data.infer._feature_screening import excluded_by_role
@@ -40,6 +40,7 @@ from eprofits.experiment._learning_task import (
 )
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 from eprofits.io._dates import as_dates
+from eprofits.io._spilled_table import BatchedTable, SpilledTable
 from eprofits.io._tables import RawTable
 from eprofits.ledger._contact_list import KEY
 from eprofits.metrics._payoffs import Payoffs
@@ -47,6 +48,8 @@ from eprofits.response._uplift import match_offers_to_arms
 from eprofits.run._run import Run
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._experiments import LearnSettings
+
+FeatureTable: TypeAlias = RawTable | SpilledTable
 
 _ARM = pl.when(~pl.col("control")).then("offer")  # null for the control group
 _CHANCE_OF_CONTROL = pl.when("control").then("propensity").otherwise(1 - pl.col("propensity"))
@@ -81,7 +84,7 @@ def inherit_outcome(settings: LearnSettings, maker: Run | None) -> LearnSettings
 
 def task_from_campaigns(
     experiment: Experiment,
-    feature_tables: Sequence[RawTable | None],
+    feature_tables: Sequence[FeatureTable | None],
     maker: Run | None,
     settings: LearnSettings,
 ) -> LearningTask:
@@ -219,7 +222,7 @@ def _common_horizon(horizon: pl.Series) -> float | None:
 
 
 def _shared_features(
-    experiment: Experiment, tables: Sequence[RawTable | None], settings: LearnSettings
+    experiment: Experiment, tables: Sequence[FeatureTable | None], settings: LearnSettings
 ) -> list[pl.Series]:
     """The columns that every campaign has, by row of the experiment."""
     frames = []
@@ -237,7 +240,7 @@ def _shared_features(
 
 
 def _read_features(
-    cells: RawTable, ids: pl.Series, campaign: CampaignFacts, settings: LearnSettings
+    cells: FeatureTable, ids: pl.Series, campaign: CampaignFacts, settings: LearnSettings
 ) -> pl.DataFrame:
     """The listed customers as they were when the list was made."""
     header = [" ".join(name.split()) for name in cells.header]
@@ -249,6 +252,10 @@ def _read_features(
             hint="Name its id with `id=`.",
         )
     table = cells.table(unused=settings.unused, text=[id])
+    if isinstance(table, BatchedTable):
+        rows = table.rows.batches()
+        listed = pl.concat(batch.filter(LOOSEST.among([batch[id]], ids)) for batch in rows)
+        table = replace(table.layout, frame=listed)
     diagnostics.emit(*(warning.prefixed("In the features: ") for warning in table.warnings))
     frame = truncate_timestamps(table.frame)
     if CUTOFF in frame.columns:  # prepare wrote it

@@ -96,6 +96,10 @@ class SpilledTable:
     def header(self) -> list[str]:
         return self.layout.header
 
+    @property
+    def joined_columns(self) -> dict[str, list[str]]:
+        return self.layout.joined_columns
+
     def select(self, names: Collection[str]) -> pl.DataFrame:
         """Some of the main table's columns, in memory."""
         return self.cells.rows.frame(names)
@@ -194,6 +198,8 @@ def read_or_spill(source: Source, columns: Sequence[str] | None = None) -> RawTa
     """All the cells, from one reading. Those of a large table stay on disk."""
     if isinstance(source, KeepsCells):
         return source.cells
+    if not source.is_read_forwards and source.lazy_frame is None:
+        return source.raw()
     batches = source.batches(columns)
     first = next(batches)
     second = next(batches, None)

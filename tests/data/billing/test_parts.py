@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from datetime import date
 
 import polars as pl
@@ -65,12 +64,12 @@ def in_parts():
 
 
 @contextmanager
-def never_whole(table):
-    """As ``in_parts``, and this table must not be read in one piece."""
+def never_whole(*tables):
+    """As ``in_parts``, and these tables must not be read in one piece."""
     raw = Source.raw
 
     def refusing(source):
-        assert source.given is not table, "It was read whole."
+        assert all(source.given is not table for table in tables), "It was read whole."
         return raw(source)
 
     with in_parts() as readings, pytest.MonkeyPatch.context() as patch:
@@ -274,18 +273,19 @@ def test_outcomes_in_parts_give_the_same_audit(campaign, kind):
     assert found.to_dict() == expected.to_dict()
 
 
-def test_learn_reads_an_amount_from_outcomes_in_parts(campaign):
+def test_learn_reads_the_same_from_large_outcomes_and_features(business, campaign):
     planned, later = campaign
     spend = pl.when(~pl.col("churned")).then(pl.col("plan").str.len_chars()).otherwise(0)
-    outcomes = outcomes_as("labels", later).with_columns(spend=spend)
-    options = {"as_of": later.today, "outcome": "spend"}
-    settings = LearnSettings(experiment=planned, outcomes=outcomes, **options)
-    expected = read_task(settings).sample.y
-    outcomes = outcomes.lazy()
-    with never_whole(outcomes), caching():
-        found = read_task(replace(settings, outcomes=outcomes)).sample.y
-    assert len(set(expected)) > 2
-    assert list(found) == list(expected)
+    outcomes = outcomes_as("labels", later).with_columns(spend=spend).lazy()
+    features = prepare(**business.export()).table.lazy()
+    tables = {"experiment": planned, "outcomes": outcomes, "features": features}
+    settings = LearnSettings(**tables, as_of=later.today, outcome="spend")
+    expected = read_task(settings).sample
+    with never_whole(outcomes, features), caching():
+        found = read_task(settings).sample
+    assert len(set(expected.y)) > 2
+    assert list(found.y) == list(expected.y)
+    assert_frame_equal(found.frame, expected.frame)
 
 
 @pytest.mark.parametrize("customer", range(4))

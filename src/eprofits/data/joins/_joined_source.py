@@ -80,13 +80,12 @@ class _JoinedSource(Source, KeepsCells):
 
     @property
     def joined_columns(self) -> dict[str, list[str]]:
-        return next(self.batches()).joined_columns
+        return self.cells.joined_columns
 
     @cached_property
     def cells(self) -> RawTable | SpilledTable:
         main = Source(self.given, sizes=self.sizes, **field_values(self.settings, File))
-        may_be_large = main.is_read_forwards or main.lazy_frame is not None
-        cells = read_or_spill(main) if may_be_large else main.raw()
+        cells = read_or_spill(main)
         if isinstance(cells, RawTable):
             cells = replace(cells.cleaned_for_good(), from_engine=False)
         return _join_tables(cells, table_name(self.given), self.settings, self.trained)
