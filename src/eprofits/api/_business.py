@@ -9,6 +9,7 @@ from eprofits import diagnostics
 from eprofits.data._headers import looks_like_id, same_header
 from eprofits.data._schema import Schema
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.infer._customer_parts import every_row
 from eprofits.data.infer._history import describe_reading, read_timeline
 from eprofits.data.infer._history_shape import has_dates, is_history
 from eprofits.data.infer._labelled_table import read_labelled_table
@@ -45,14 +46,14 @@ def read_business(
     else:
         try:
             with diagnostics.capture() as warnings:
-                reading = _read_any_dates(table, settings)
+                reading = _read_any_dates(table, settings, segments)
         except InputError as error:
             why_no_months = f"The table's dates could not be used. {error.diagnostic.message}"
         else:
             if reading is not None:
                 diagnostics.emit(*warnings)
                 return reading
-    customers = read_labelled_table(table, settings, needs_tenure=False)
+    customers = read_labelled_table(every_row(table), settings, needs_tenure=False)
     diagnostics.emit(*customers.warnings)
     return BusinessReading(
         business=Business.from_labelled_table(customers),
@@ -62,10 +63,12 @@ def read_business(
     )
 
 
-def _read_any_dates(table: Table, settings: HistorySettings) -> BusinessReading | None:
+def _read_any_dates(
+    table: Table, settings: HistorySettings, segments: Collection[str]
+) -> BusinessReading | None:
     layout = find_layout(table.frame, settings)
     if has_dates(table.frame, settings, layout, both=True):
-        return _read_dates(table, settings)
+        return _read_dates(table, settings, segments)
     return None
 
 

@@ -261,4 +261,5 @@ def _propose_schema(
         else settings.exchange_rates,
         economics=Economics(revenue=named.get("revenue")),
     )
-    return propose_departure_schema(cells, of_history)
+    first_part = cells.first if isinstance(cells, KeyedParts) else cells
+    return propose_departure_schema(first_part, of_history)

@@ -84,7 +84,7 @@ def overview(settings: OverviewSettings) -> Overview:
     unused = [name for name in settings.unused if name not in settings.segment]
     reading_settings = _reading_settings(settings)
     source = open_source(settings.customers, settings)
-    table = read_by_customer(source, reading_settings, unused)
+    table = read_by_customer(source, reading_settings, unused, prefers_dates=True)
     segments = [resolve_column(name, table.frame.columns) for name in settings.segment]
     reading = read_business(table, reading_settings, segments)
     refuse_changes(reading.faults, settings.accept_changes)

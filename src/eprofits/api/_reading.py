@@ -35,7 +35,8 @@ _TIME_HAS_NO_EFFECT = Diagnostic(
 def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
     source = open_source(settings.customers, settings)
     if isinstance(settings, HistorySettings):
-        return read_by_customer(source, settings, settings.unused)
+        prefers_dates = isinstance(settings, PrepareSettings)
+        return read_by_customer(source, settings, settings.unused, prefers_dates)
     return source.read(unused=settings.unused)
 
 

@@ -10,6 +10,7 @@ from eprofits._text import counted, fold, listing, words
 from eprofits.data._export import Export
 from eprofits.data._headers import role_candidates, same_header
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.io._partitioned_frame import concat_relaxed
 
 _CURRENCY = "(?:(?:plan|price|billing|invoice|subscription) )?(?:currency(?: iso)?(?: code)?|ccy)"
 _ONE_CURRENCY = r"\b(?:usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|brl|converted)\b"
@@ -62,32 +63,25 @@ def unapplied_quantities(frame: pl.DataFrame, money: str) -> list[str]:
 
 def require_still_uniform(export: Export, columns: Sequence[str], money: str) -> None:
     """Refuse a later export in which these columns raise a question that the run's did not."""
-    doubt = _first_doubt(export, columns, money)
-    if doubt is not None:
-        raise InputError(
-            f"{doubt.message} That was not so in the run's export.",
-            code=doubt.code,
-            hint=(*doubt.hints, "If the amounts are right as they stand, pass `accept_changes=`."),
-        )
-
-
-def is_uniform(export: Export, columns: Sequence[str], money: str) -> bool:
-    """Whether these columns raise no question in any of its rows."""
-    return _first_doubt(export, columns, money) is None
-
-
-def _first_doubt(export: Export, columns: Sequence[str], money: str) -> Diagnostic | None:
     present = [name for name in columns if export.has(name)]
     if not present:
-        return None
+        return
     with diagnostics.capture():  # the main reading gives the file's warnings
-        batches = export.batches(export.find_columns(present, usual_id=None), text=())
-        frame = pl.concat((rows[present] for _, rows in batches), how="vertical_relaxed")
+        headers = export.find_columns(present, usual_id=None)
+        # Beside the amounts, a row in which these columns are empty does not seem blank.
+        batches = export.batches(headers, text=(), also=same_header(money, export.header))
+        frame = concat_relaxed([rows[present] for _, rows in batches])
     for values in frame:
         doubt = _doubt(values, money)
         if doubt is not None:
-            return doubt
-    return None
+            raise InputError(
+                f"{doubt.message} That was not so in the run's export.",
+                code=doubt.code,
+                hint=(
+                    *doubt.hints,
+                    "If the amounts are right as they stand, pass `accept_changes=`.",
+                ),
+            )
 
 
 def columns_bearing_on(money: str, header: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools
-from eprofits._text import counted, fold, listing, words
+from eprofits._text import counted, listing, words
 from eprofits.data._headers import (
     looks_like_account,
     names_a_customer,
@@ -19,8 +19,7 @@ from eprofits.data._headers import (
     role_candidates,
     same_header,
 )
-from eprofits.data._identifiers import FEW_LEVELS, LEAST_DISTINCT, id_columns_by_values
-from eprofits.data._labels import NO, YES
+from eprofits.data._identifiers import id_columns_by_values
 from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -179,8 +178,7 @@ def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> st
 def id_columns(frame: pl.DataFrame) -> list[str]:
     """The id columns, with those of customers before those of their subscriptions."""
     names = role_candidates("id", frame.columns)
-    accounts = [name for name in frame.columns if name not in names and _names_an_account(name)]
-    names += [name for name in accounts if not _is_surely_a_category(frame[name])]
+    names += [name for name in frame.columns if name not in names and _names_an_account(name)]
     if not any(map(_names_an_account, names)):
         others = [name for name in frame.columns if name not in names]
         names += id_columns_by_values(frame, others)
@@ -193,21 +191,6 @@ def id_columns(frame: pl.DataFrame) -> list[str]:
         return *kind(name), -frame[name].n_unique() if has_rival else 0
 
     return sorted(names, key=rank)
-
-
-def may_be_a_category(values: pl.Series, most_rows_each: float) -> bool:
-    """A bare header such as 'contract' or 'member' may stand over kinds, as 'Yearly' or 'Gold'."""
-    if not names_a_customer(values.name):
-        return False
-    kinds = values.drop_nulls().n_unique()
-    return kinds <= FEW_LEVELS and values.count() > most_rows_each * kinds
-
-
-def _is_surely_a_category(values: pl.Series) -> bool:
-    if not may_be_a_category(values, most_rows_each=1 / LEAST_DISTINCT):
-        return False
-    is_flag = {fold(str(kind)) for kind in values.drop_nulls().unique()} <= YES | NO
-    return is_flag or not is_id_of_customer(values.name)
 
 
 def other_id_columns(frame: pl.DataFrame, main: str) -> list[str]:

@@ -97,6 +97,11 @@ def _named_values(churned: object) -> list[object]:
     return [] if churned is None else [churned]
 
 
+def named_values_among(label: pl.Series, churned: object) -> list[object]:
+    levels = set(map(fold, label.drop_nulls().unique()))
+    return [level for level in _named_values(churned) if fold(level) in levels]
+
+
 def blank_missing_labels(label: pl.Series, churned: object) -> pl.Series:
     """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
     if label.dtype != pl.String:

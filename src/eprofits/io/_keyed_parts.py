@@ -1,10 +1,9 @@
 """A source that is too large for memory, in parts that each have all the rows of some keys."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import chain
 
 import polars as pl
@@ -26,6 +25,8 @@ from eprofits.io._tables import RawTable
 EACH_ROW = f"{WORKING_PREFIX}row"  # as a key: no two rows belong together
 _PARTS = 16
 _GLANCE = 50_000  # rows, from which the key is chosen
+_VALUES_SHOWN = 50  # of each column, by the first part
+_HASH = f"{WORKING_PREFIX}hash"  # of the key
 _PART = f"{WORKING_PREFIX}part"
 _PLACE = f"{WORKING_PREFIX}place"
 _JOINED_ROW = f"{WORKING_PREFIX}row in "
@@ -40,22 +41,23 @@ class KeyedParts:
     glance: RawTable  # the source's first rows
     layout: RawTable  # no rows, but all else that they had
     files: SpillDirectory
-    filled: Mapping[int, set[str]]  # by partition, the columns that hold anything
+    examples: pl.Series  # the hashes of the keys that the first part takes from all the others
 
     @property
     def first(self) -> RawTable:
-        """It has a value in every column that has any, and the warnings of reading the source."""
-        return self._table(self._read(self._partitions[0]))
+        """It shows each column's values, however rare, and has the warnings of the reading."""
+        return self._table(self._first_rows)
 
     @property
     def later(self) -> Iterator[RawTable]:
-        for partitions in self._partitions[1:]:
-            yield replace(self._table(self._read(partitions)), warnings=())
+        for rows in self._later_rows():
+            yield replace(self._table(rows), warnings=())
 
     @property
     def row_numbers(self) -> list[pl.Series]:
         """For each part, the numbers of its rows among all the source's, counted from 1."""
-        return [self._read(partitions, [EACH_ROW])[EACH_ROW] for partitions in self._partitions]
+        parts = [self._first_rows, *self._later_rows([EACH_ROW, _HASH])]
+        return [rows[EACH_ROW] for rows in parts]
 
     def select(self, names: Collection[str]) -> RawTable:
         """All the rows in their order, with only these columns."""
@@ -64,40 +66,44 @@ class KeyedParts:
             for table in self.layout.joined
             if set(table.cells.header) & set(names)
         ]
-        rows = self._read(list(self.filled), [*names, *joined_rows, _PLACE, EACH_ROW])
+        rows = self._read(self._partitions, [*names, *joined_rows, _PLACE, EACH_ROW])
         return self._table(rows.sort(EACH_ROW))
 
     def sample_by(self, key: str) -> RawTable:
         """All the rows of a random sample of another column's values."""
-        parts = (self._read([partition]) for partition in self.filled)
-        samples = [rows.filter(_part_of(pl.col(key)) == 0) for rows in parts]
-        return self._table(concat_relaxed(samples, self._decimal))
+        return self._table(self._read(self._partitions, where=_hash(pl.col(key)) % _PARTS == 0))
 
     @property
-    def _decimal(self) -> str | None:
-        return self.layout.number_format.decimal
+    def _partitions(self) -> list[int]:
+        return sorted(self.files.partitions)
 
-    @cached_property
-    def _partitions(self) -> list[list[int]]:
-        """Those of each part. The first takes as many as are needed to show every column."""
-        first = []
-        later = []
-        shown: set[str] = set()
-        for partition in sorted(
-            self.filled, key=lambda number: (-len(self.filled[number]), number)
-        ):
-            if self.filled[partition] <= shown:
-                later.append([partition])
-            else:
-                first.append(partition)
-                shown |= self.filled[partition]
-        return [first, *later]
+    @property
+    def _is_example(self) -> pl.Expr:
+        return pl.col(_HASH).is_in(self.examples.implode())
+
+    @property
+    def _first_rows(self) -> pl.DataFrame:
+        first = self._partitions[0]
+        partitions = sorted({first, *(self.examples % _PARTS)})
+        is_in_first = self._is_example | (pl.col(_HASH) % _PARTS == first)
+        return self._read(partitions, where=is_in_first)
+
+    def _later_rows(self, names: Collection[str] | None = None) -> Iterator[pl.DataFrame]:
+        for partition in self._partitions[1:]:
+            rows = self._read([partition], names, where=~self._is_example)
+            if len(rows):
+                yield rows
 
     def _read(
-        self, partitions: Sequence[int], names: Collection[str] | None = None
+        self,
+        partitions: Sequence[int],
+        names: Collection[str] | None = None,
+        where: pl.Expr | None = None,
     ) -> pl.DataFrame:
-        files = [rows for partition in partitions for rows in self.files.read(partition, names)]
-        return concat_relaxed(files, self._decimal).rechunk()
+        files = []
+        for partition in partitions:
+            files += self.files.read(partition, names, where)
+        return concat_relaxed(files, self.layout.number_format.decimal).rechunk()
 
     def _table(self, rows: pl.DataFrame) -> RawTable:
         joined = [
@@ -105,7 +111,7 @@ class KeyedParts:
             for table in self.layout.joined
             if _JOINED_ROW + table.name in rows.columns
         ]
-        frame = rows.drop(_PLACE, EACH_ROW, pl.selectors.starts_with(_JOINED_ROW))
+        frame = rows.drop(pl.selectors.starts_with(WORKING_PREFIX))
         return replace(
             self.layout,
             header=frame.columns,
@@ -151,7 +157,12 @@ def _read(source: Source, choose_key: Callable[[RawTable], str | None]) -> RawTa
         written = list(map_ahead(writer.write, groups, threads=1))
     layout = replace(written[0], warnings=distinct_warnings(written))
     return KeyedParts(
-        source=source, key=key, glance=glance, layout=layout, files=files, filled=writer.filled
+        source=source,
+        key=key,
+        glance=glance,
+        layout=layout,
+        files=files,
+        examples=pl.concat(writer.examples),
     )
 
 
@@ -172,7 +183,8 @@ def _in_groups(batches: Iterable[RawTable], least_rows: int) -> Iterator[list[Ra
 class _Writer:
     key: str
     files: SpillDirectory
-    filled: defaultdict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    shown: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    examples: list[pl.Series] = field(default_factory=list)
     rows_written: int = 0
 
     def write(self, batches: list[RawTable]) -> RawTable:
@@ -182,11 +194,26 @@ class _Writer:
         rows = concat_relaxed([_with_working_columns(batch) for batch in batches], decimal)
         rows = rows.with_row_index(EACH_ROW, offset=self.rows_written + 1)
         self.rows_written += len(rows)
-        rows = rows.with_columns(_part_of(pl.col(self.key)).alias(_PART))
+        rows = rows.with_columns(_hash(pl.col(self.key)).alias(_HASH))
+        for column in rows.drop(pl.selectors.starts_with(WORKING_PREFIX)):
+            self.examples.append(rows[_HASH].gather(self._rows_with_new_values(column)))
+        rows = rows.with_columns((pl.col(_HASH) % _PARTS).alias(_PART))
         for (number,), part in rows.partition_by(_PART, as_dict=True, include_key=False).items():
             self.files.add(part, int(number))
-            self.filled[int(number)] |= {column.name for column in part if column.count()}
         return replace(without_rows(batches[0]), warnings=distinct_warnings(batches))
+
+    def _rows_with_new_values(self, column: pl.Series) -> list[int]:
+        """One customer's status, currency or discount may change how all are to be read."""
+        shown = self.shown[column.name]
+        if len(shown) >= _VALUES_SHOWN:
+            return []
+        places = []
+        for place in column.arg_unique().head(2 * _VALUES_SHOWN):
+            value = repr(column[place])
+            if value not in shown and len(shown) < _VALUES_SHOWN:
+                shown.add(value)
+                places.append(place)
+        return places
 
 
 def _with_working_columns(cells: RawTable) -> pl.DataFrame:
@@ -194,13 +221,12 @@ def _with_working_columns(cells: RawTable) -> pl.DataFrame:
     return cells.frame.with_columns(*joined_rows, cells.places.numbers.alias(_PLACE))
 
 
-def _part_of(key: pl.Expr) -> pl.Expr:
-    """Keys that will be equal once they are typed, as 7 and 7.0 are, must share a part."""
+def _hash(key: pl.Expr) -> pl.Expr:
+    """Keys that may be equal once they are typed, as 7 and 7.0 or Ann and ANN, share a hash."""
     text = key.cast(pl.String)  # an engine may give one batch's keys another type than the next's
     number = text.cast(pl.Float64, strict=False)
+    folded = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
     # Rows without a key are spread evenly, so that no part seems to lack more than the whole does.
     is_missing = text.str.contains(MISSING).fill_null(True)
-    hashed = (
-        pl.when(is_missing).then(pl.col(_PLACE).hash()).when(number.is_null()).then(text.hash())
-    )
-    return hashed.otherwise(number.hash()) % _PARTS
+    hashed = pl.when(is_missing).then(pl.col(_PLACE).hash())
+    return hashed.when(number.is_null()).then(folded.hash()).otherwise(number.hash())

@@ -50,10 +50,15 @@ class SpillDirectory:
         """A partition's rows in their order. Those that lack a column of ``schema`` get nulls."""
         return _scan(self._files[partition], schema)
 
-    def read(self, partition: int, names: Collection[str] | None = None) -> list[pl.DataFrame]:
+    def read(
+        self, partition: int, names: Collection[str] | None, where: pl.Expr | None
+    ) -> list[pl.DataFrame]:
         """A partition's files, which may differ in their columns and in the types of those."""
         columns = pl.all() if names is None else pl.selectors.by_name(names, require_all=False)
-        return pl.collect_all(_scan([path]).select(columns) for path in self._files[partition])
+        scans = [_scan([path]) for path in self._files[partition]]
+        if where is not None:
+            scans = [scan.filter(where) for scan in scans]
+        return pl.collect_all(scan.select(columns) for scan in scans)
 
     def remove(self, partition: int) -> None:
         for path in self._files.pop(partition, []):

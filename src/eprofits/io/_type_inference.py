@@ -20,6 +20,7 @@ from eprofits.io._text_column import TextColumn
 
 # Three decimals could be thousands.
 _UNMISTAKABLE_DECIMALS = re.compile(r"\.([0-9]{1,2}|[0-9]{4,})\Z")
+_MOST_CATEGORIES = 200_000
 _UNTRIMMED = r"^[\s\ufeff\u200b]|[\s\ufeff\u200b]$|^$"
 
 
@@ -87,6 +88,17 @@ def type_columns(
         yield from map(_type_by_values, typer.type_group(group))
     yield from map(_type_by_values, typer.type_undecided())
     warnings.extend([*typer.text_warnings, *typer.number_warnings])
+
+
+def with_usual_spellings(frame: pl.DataFrame, but: Collection[str | None]) -> pl.DataFrame:
+    """Give each category its commonest spelling, in a table whose pieces were typed apart."""
+    for cells in frame.select(pl.col(pl.String)):
+        if cells.name in but or cells.n_unique() > _MOST_CATEGORIES:
+            continue
+        (distinct,) = distinct_values_by_column([cells])
+        places = Places.consecutive("row", len(cells))
+        frame = frame.with_columns(TextColumn(cells, distinct, places, []).to_categories())
+    return frame
 
 
 @dataclass

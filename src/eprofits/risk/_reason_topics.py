@@ -179,7 +179,7 @@ def _revenue_topic(vocabulary: Vocabulary, peers: pl.DataFrame) -> Topic:
     now = pl.col(revenue)
     growth = pl.col(GROWTH)
     since = "3 months ago"
-    if change in peers.columns:
+    if change in peers.columns and peers[change].dtype.is_numeric():
         before = now - pl.col(change)
         growth = pl.when(before > 0).then(now / before - 1).otherwise(0)
         since = "a few months ago"

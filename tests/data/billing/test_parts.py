@@ -31,6 +31,7 @@ from eprofits._cached import caching
 from eprofits.api._experiment_sources import read_task
 from eprofits.data.billing._periods import Periods
 from eprofits.data.history import _parts, _timeline
+from eprofits.data.infer import _customer_parts
 from eprofits.datasets._reacting_business import VOUCHER, ReactingBusiness
 from eprofits.io import _keyed_parts
 from eprofits.io._source import Source
@@ -178,7 +179,7 @@ def test_events_may_name_a_subscription_of_any_part(business):
         assert_frame_equal(prepare(**export).table, table)
 
 
-@pytest.mark.parametrize(("customers", "parts"), [(900, []), (4000, [3])])
+@pytest.mark.parametrize(("customers", "parts"), [(500, []), (2000, [3])])
 def test_subscriptions_that_another_column_links_stay_together(customers, parts):
     """In parts by their own ids, each upgrade would look like a departure.
 
@@ -205,6 +206,10 @@ def test_an_export_that_names_no_customer_gives_the_same_list(business, ids):
         assert_same_plan(plan(trained, export, **day), expected)
         assert_frame_equal(prepare(export, **day).table, table)
     assert readings == [3, 3]
+    if not ids:
+        named = export.with_columns(full_name=pl.format("Customer {}", pl.int_range(pl.len())))
+        with in_parts(), refused("no-id-column", "'full_name'"):
+            plan(trained, named, **day)
 
 
 def test_a_joined_table_gives_the_same_list_and_the_export_is_never_read_whole(business, tmp_path):
@@ -356,6 +361,49 @@ def test_columns_that_few_rows_fill_are_read_as_in_the_whole_table(business, fir
         assert whole != outcome(export, business.today)
         with in_parts():
             assert outcome(table, business.today) == whole
+
+
+def monthly_rows(customers=600):
+    months = pl.DataFrame({"month": range(1, 13)})
+    rows = months.join(pl.DataFrame({"number": range(customers)}), how="cross")
+    rows = rows.filter(pl.col("month") <= pl.col("number") % 40 + 2)
+    return rows.with_columns(
+        customer_id=pl.format("C{}", "number"), snapshot_date=pl.date(2025, "month", 28), mrr=30.0
+    )
+
+
+def assert_same_overview(rows, **options):
+    export = rows.drop("month", "number")
+    whole = overview(export, **options)
+    with in_parts() as readings:
+        found = overview(export, **options)
+    assert readings == [3]
+    assert_frame_equal(found.customers, whole.customers)
+    assert found.to_dict()["months"] == whole.to_dict()["months"]
+    return found, whole
+
+
+@pytest.mark.parametrize("number", [318, 319, 359])
+def test_a_value_that_one_customer_has_counts_in_whichever_part_it_is(number):
+    is_odd = (pl.col("number") == number) & (pl.col("month") == 12)
+    rows = monthly_rows()
+    found, _ = assert_same_overview(rows.with_columns(is_active=~is_odd))
+    assert found.active_customers == len(rows.filter(month=12)) - 1
+    status = pl.when(is_odd).then(pl.lit("Gone")).otherwise(pl.lit("No"))
+    assert_same_overview(rows.with_columns(churned=status), churned="Gone")
+
+
+def test_names_and_categories_in_two_spellings_are_merged_as_in_the_whole_table(monkeypatch):
+    monkeypatch.setattr(_customer_parts, "_MANY_LEVELS", 50)
+    name = pl.col("number").cast(pl.String).str.replace_many(list("0123456789"), list("abcdefghij"))
+    rows = monthly_rows().with_columns(
+        customer_id=pl.when(pl.col("month") > 9).then(name.str.to_uppercase()).otherwise(name),
+        plan=pl.lit(pl.Series(["Pro", "pro", "Max", "max"])).gather(pl.col("number").hash() % 4),
+    )
+    found, _ = assert_same_overview(rows)
+    assert len(found.customers) == 600
+    with in_parts():
+        assert prepare(rows.drop("month", "number")).table["plan"].n_unique() == 2
 
 
 def write_export(business, folder):

@@ -193,13 +193,20 @@ def test_an_email_address_is_found_to_be_the_customer(business, clean):
 
 @pytest.mark.parametrize(
     ("header", "kinds"),
-    [("Contract", ["Monthly", "Yearly"]), ("subscription", [1, 12, 24]), ("member", ["Yes", "no"])],
+    [("Contract", ["Month-to-month", "One year", "Two year"]), ("member", ["Yes", "no"])],
 )
 @pytest.mark.parametrize("ids", [[], ["subscription_id"]])
 def test_a_kind_of_customer_is_not_taken_for_their_id(business, header, kinds, ids):
     table = business.subscriptions.select(*ids, "start_date", "end_date", "monthly_revenue")
     table = table.with_columns(pl.lit(pl.Series(header, kinds)).gather(ROW % len(kinds)))
     assert prepare(table).to_dict()["customers"] == len(table)
+
+
+def test_products_under_a_header_that_may_be_an_id_tell_a_customers_rows_apart(business, clean):
+    products = pl.DataFrame({"subscription": ["TV", "Phone"]})
+    table = business.subscriptions.drop("subscription_id").join(products, how="cross")
+    found = prepare(table).table["monthly_revenue"]
+    assert found.sum() == pytest.approx(2 * clean["monthly_revenue"].sum())
 
 
 def test_a_few_names_under_a_header_that_may_be_an_id_are_refused(business):

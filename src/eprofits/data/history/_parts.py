@@ -17,6 +17,7 @@ from eprofits import _progress, diagnostics
 from eprofits._cluster import map_parts
 from eprofits._text import listing
 from eprofits.data._calendar import date_of
+from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import other_id_columns
 from eprofits.data.billing._billing import Billing
 from eprofits.data.billing._periods import Arrears, Periods
@@ -66,7 +67,10 @@ class _Reply(NamedTuple):
 def with_later_parts(first: Records, later: LaterParts, reader: PartReader) -> Part:
     """The first part shows the day of the export, and the others are read as of that day."""
     other_ids = _other_ids(first, reader.billing)
-    reader = replace(reader, columns={*other_ids, *reader.columns})
+    kept = {*other_ids, *reader.columns}
+    if first.id_column is None:  # a list is refused if another column could name its customers
+        kept.update(possible_ids(first.source, first.source.columns))
+    reader = replace(reader, columns=kept)
     parts = [_with_periods(replace(first, other_ids=other_ids), reader)]
     as_of = parts[0].periods.as_of
     read = partial(_read_part, type_cells=later.type_cells, reader=reader, as_of=as_of)

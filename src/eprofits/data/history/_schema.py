@@ -22,7 +22,7 @@ from eprofits.data._export_summary import ExportSummary
 from eprofits.data._faulty_rows import drop_faulty_rows
 from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import ROW
-from eprofits.data._labels import Labels
+from eprofits.data._labels import Labels, named_values_among
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST, Dates, truncate_timestamps
 from eprofits.data.billing._amounts import further_items, read_revenue
@@ -202,13 +202,20 @@ class HistorySchema(Schema):
         as_of = None if first.as_of is None else date_of(first.as_of)
         options = replace(options, as_of=as_of, date_order=first.date_order, events=None)
         reader = PartReader(
-            read_records=partial(self.read_records, options=options),
+            read_records=partial(self._records_of_part, options=options),
             paid_periods=self._periods_of_part,
             columns=[*self.changing, *columns],
             billing=self.billing,
         )
         records, periods = with_later_parts(first, later, reader)
         return replace(records, timeline=self.join_periods(periods, records))
+
+    def _records_of_part(self, source: pl.DataFrame, options: ExportOptions) -> Records:
+        if options.churned is not None and "label" in self.roles:
+            # The first part has shown that each named value occurs, but this one may lack some.
+            churned = named_values_among(source[self.roles["label"]], options.churned)
+            options = replace(options, churned=churned)
+        return self.read_records(source, options)
 
     def _periods_of_part(self, records: Records) -> Periods:
         self.check_repeats(records)

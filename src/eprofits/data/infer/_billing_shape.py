@@ -6,10 +6,12 @@ from contextlib import suppress
 
 import polars as pl
 
-from eprofits._text import words
+from eprofits._text import fold, words
 from eprofits.data._calendar import days
-from eprofits.data._headers import looks_like_id, role_candidates
+from eprofits.data._headers import looks_like_id, names_a_customer, role_candidates
+from eprofits.data._identifiers import FEW_LEVELS, LEAST_DISTINCT
 from eprofits.data._ids import id_columns
+from eprofits.data._labels import NO, YES
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._cells import by_level, plan_status
 from eprofits.data.billing._payments import cycle_of_gap
@@ -17,7 +19,7 @@ from eprofits.data.billing._periods import following
 from eprofits.data.billing._statuses import Status, meaning
 from eprofits.data.infer._term_headers import date_columns, term_candidates
 from eprofits.diagnostics import InputError
-from eprofits.economics._time_units import unit_in_header
+from eprofits.economics._time_units import months_in_name, unit_in_header
 from eprofits.io._dates import as_months_or_dates, without_times
 
 _CUSTOMERS = 2000  # whose rows are looked at
@@ -57,7 +59,24 @@ def guess_shape(frame: pl.DataFrame, named: Mapping[str, str]) -> tuple[Shape, d
 
 def customer_columns(frame: pl.DataFrame) -> list[str]:
     """Those by which to follow a customer from one date to the next, the likeliest first."""
-    return id_columns(frame) or role_candidates("email", frame.columns)
+    kinds = [values.name for values in frame if _is_surely_a_category(values)]
+    return id_columns(frame.drop(kinds)) or role_candidates("email", frame.columns)
+
+
+def may_be_a_category(values: pl.Series, most_rows_each: float) -> bool:
+    """A bare header such as 'contract' or 'member' may stand over kinds, as 'Yearly' or 'Gold'."""
+    if not names_a_customer(values.name):
+        return False
+    kinds = values.drop_nulls().n_unique()
+    return kinds <= FEW_LEVELS and values.count() > most_rows_each * kinds
+
+
+def _is_surely_a_category(values: pl.Series) -> bool:
+    """It says only yes and no, or names periods."""
+    if not may_be_a_category(values, most_rows_each=1 / LEAST_DISTINCT):
+        return False
+    kinds = {fold(kind) for kind in values.drop_nulls().unique()}
+    return kinds <= YES | NO or all(not kind.isdigit() and months_in_name(kind) for kind in kinds)
 
 
 def amount_column(frame: pl.DataFrame) -> str | None:

@@ -8,14 +8,12 @@ from functools import partial
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits.data._amount_columns import is_uniform
-from eprofits.data._export import Export
 from eprofits.data._headers import same_header
 from eprofits.data.history._parts import LaterParts
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.infer._billing_shape import customer_columns
 from eprofits.data.infer._history_roles import history_roles
-from eprofits.data.infer._history_shape import is_history, may_be_history
+from eprofits.data.infer._history_shape import has_dates, is_history, may_be_history
 from eprofits.data.infer._layout import find_layout
 from eprofits.data.infer._roles import copy_economics
 from eprofits.diagnostics import InputError
@@ -40,16 +38,16 @@ class FirstPart(Table):
         # Typing would take long to leave the columns of ids and dates as they are.
         text = self.frame.head(_GLANCE).select(pl.col(pl.String))
         free_text = [values.name for values in text if values.n_unique() > _MANY_LEVELS]
+        key = self.parts.key
+        if key in free_text and not text[key].str.contains(r"\d").all():
+            free_text.remove(key)  # as the spellings of a name are merged
         return LaterParts(self.parts, partial(_typed, unused=self.unused, text=free_text))
 
     def is_split_by_id(self, schema: HistorySchema) -> bool:
         return schema.roles.get("id", EACH_ROW) == self.parts.key
 
-    def stands_for_all(self, schema: HistorySchema) -> bool:
-        """Whether the other parts can be read by the schema that was found from this one."""
-        if not self.is_split_by_id(schema) and schema.roles.get("group") != self.parts.key:
-            return False  # a customer may be in several parts
-        return is_uniform(Export(self.parts), schema.uniform_columns, schema.money_header)
+    def has_whole_customers(self, schema: HistorySchema) -> bool:
+        return self.is_split_by_id(schema) or schema.roles.get("group") == self.parts.key
 
     def sample_by(self, column: str) -> pl.DataFrame:
         """All the rows of some of its values, from every part."""
@@ -62,20 +60,30 @@ class FirstPart(Table):
         return self.parts.source.read(unused=self.unused)
 
 
-def read_by_customer(source: Source, settings: HistorySettings, unused: Collection[str]) -> Table:
-    """The whole table, or else the ``FirstPart`` of a large billing export."""
+def read_by_customer(
+    source: Source, settings: HistorySettings, unused: Collection[str], prefers_dates: bool
+) -> Table:
+    """The whole table, or else the ``FirstPart`` of a large billing export.
+
+    A command that ``prefers_dates`` reads them even where the table has a label too.
+    """
 
     def choose_key(glance: RawTable) -> str | None:
         first_rows = glance.table(unused=glance.header)
-        return _customer_column(first_rows, settings) or _likely_key(first_rows.frame, settings)
+        sure_key = _customer_column(first_rows, settings, prefers_dates)
+        return sure_key or _likely_key(first_rows.frame, settings, prefers_dates)
 
     table = _first_part(read_in_parts(source, choose_key), unused)
     if not isinstance(table, FirstPart):
         return table
-    key = _customer_column(table, settings)
+    key = _customer_column(table, settings, prefers_dates)
     if key == table.parts.key:
         return table
     return table.whole() if key is None else table.split_by(key)  # as the first rows misled
+
+
+def every_row(table: Table) -> Table:
+    return table.whole() if isinstance(table, FirstPart) else table
 
 
 def _first_part(cells: RawTable | KeyedParts, unused: Collection[str]) -> Table:
@@ -90,22 +98,26 @@ def _typed(cells: RawTable, unused: Collection[str], text: Collection[str]) -> p
     return table.frame
 
 
-def _customer_column(table: Table, settings: HistorySettings) -> str | None:
+def _customer_column(table: Table, settings: HistorySettings, prefers_dates: bool) -> str | None:
     """The key by which to split it, if it surely is a history."""
     frame = table.frame
     with _only_guessing():
-        if is_history(frame, settings):
-            layout = find_layout(frame, settings, table.joined)
+        layout = find_layout(frame, settings, table.joined)
+        may_use_dates = prefers_dates and settings.window is None
+        has_both_dates = may_use_dates and has_dates(frame, settings, layout, both=True)
+        if has_both_dates or is_history(frame, settings):
             economics = copy_economics(settings)
             shaped = history_roles(frame, settings, economics, layout, needs_revenue=False)
             return shaped.roles.get("id", EACH_ROW)
     return None
 
 
-def _likely_key(first_rows: pl.DataFrame, settings: HistorySettings) -> str | None:
+def _likely_key(
+    first_rows: pl.DataFrame, settings: HistorySettings, prefers_dates: bool
+) -> str | None:
     """Where they do not settle it, the first part by this key will."""
     with _only_guessing():
-        if may_be_history(first_rows, settings):
+        if may_be_history(first_rows, settings, prefers_dates):
             named = same_header(settings.group or settings.id, first_rows.columns)
             return next(iter(named or customer_columns(first_rows)), None)
     return None

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from eprofits.data._amount_columns import is_uniform
 from eprofits.data._export import Export
 from eprofits.data.billing._billing import MONEY, Shape
 from eprofits.data.history._schema import HistorySchema
@@ -11,24 +10,12 @@ from eprofits.data.infer._history_schema import propose_dates, propose_money
 from eprofits.data.infer._history_shape import has_dates
 from eprofits.data.infer._layout import find_layout
 from eprofits.data.infer._roles import copy_economics, set_amount_columns
-from eprofits.io._keyed_parts import KeyedParts
 from eprofits.io._tables import RawTable
 from eprofits.settings._commands import HistorySettings
 
 
-def propose_departure_schema(
-    cells: RawTable | KeyedParts, settings: HistorySettings
-) -> HistorySchema | None:
+def propose_departure_schema(cells: RawTable, settings: HistorySettings) -> HistorySchema | None:
     """None unless it is a history. ``settings`` name its id."""
-    if isinstance(cells, RawTable):
-        return _propose_from(cells, settings)
-    schema = _propose_from(cells.first, settings)
-    if schema is None or is_uniform(Export(cells), schema.uniform_columns, schema.money_header):
-        return schema
-    return _propose_from(cells.source.raw(), settings)
-
-
-def _propose_from(cells: RawTable, settings: HistorySettings) -> HistorySchema | None:
     assert settings.id is not None
     frame = cells.table(unused=Export(cells).header, text=[settings.id]).frame
     layout = find_layout(frame, settings)

@@ -46,6 +46,7 @@ from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics, unused_settings, with_context
 from eprofits.io._dates import holds_unix_times
 from eprofits.io._tables import Table
+from eprofits.io._type_inference import with_usual_spellings
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._groups import Columns
 
@@ -103,9 +104,14 @@ def _read_records(
     schema, records = _history_shape.refine_by_records(schema, records, settings, to_learn)
     if not isinstance(table, FirstPart):
         return schema, economics, records
-    if not table.stands_for_all(schema):
+    if not table.has_whole_customers(schema):
         return _read_records(table.whole(), settings, needs_revenue, columns, to_learn)
-    return schema, economics, schema.with_later_parts(records, table.later_parts, options, columns)
+    records = schema.with_later_parts(records, table.later_parts, options, columns)
+    # Each part has merged a category's spellings by itself, perhaps into another one.
+    source = with_usual_spellings(
+        records.source, but=[records.id_column, *(records.other_ids or ())]
+    )
+    return schema, economics, replace(records, source=source)
 
 
 def _account_across_parts(

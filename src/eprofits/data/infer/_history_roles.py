@@ -13,10 +13,9 @@ from eprofits.data._headers import (
     role_candidates,
 )
 from eprofits.data._identifiers import LEAST_DISTINCT
-from eprofits.data._ids import may_be_a_category
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._table import ROLES
-from eprofits.data.infer._billing_shape import customer_columns, guess_shape
+from eprofits.data.infer._billing_shape import customer_columns, guess_shape, may_be_a_category
 from eprofits.data.infer._layout import Layout
 from eprofits.data.infer._roles import named_columns, require_distinct_columns, unnamed_roles
 from eprofits.data.infer._term_headers import date_columns, may_hold_dates

@@ -62,11 +62,13 @@ def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
     return has_dates(frame, settings, layout)
 
 
-def may_be_history(first_rows: pl.DataFrame, settings: HistorySettings) -> bool:
+def may_be_history(
+    first_rows: pl.DataFrame, settings: HistorySettings, prefers_dates: bool
+) -> bool:
     """In order of date, they may have each customer only once, and so not show what they are."""
     if is_history(first_rows, settings):
         return True
-    if settings.window is not None or _is_labelled(first_rows, settings):
+    if settings.window is not None or (_is_labelled(first_rows, settings) and not prefers_dates):
         return False
     return any(map(may_hold_dates, first_rows))
 

@@ -90,7 +90,7 @@ class _JoinedSource(Source, KeepsCells):
             cells = replace(cells.cleaned_for_good(), from_engine=False)
         return _join_tables(cells, table_name(self.given), self.settings, self.trained)
 
-    @cached_property
+    @property  # if it were kept, the two would keep each other, and so the files
     def _reader(self) -> Reader:
         return _JoiningReader(self)
 
