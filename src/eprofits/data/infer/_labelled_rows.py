@@ -164,10 +164,6 @@ def read_by_roles(
     )
 
 
-def _money_column(roles: dict[str, str]) -> str:
-    return roles.get("revenue") or roles["clv"]
-
-
 def _warn_of_label_from_dates(end: str) -> None:
     message = f"No label was found, so a customer whose {end!r} has passed counts as a churner."
     if not records_leaving(end):
@@ -204,7 +200,7 @@ def _tally_and_check(
     ``kept`` has the rows that are left after each needed column, of which the label is the first.
     """
     label = roles["label"]
-    money_column = _money_column(roles)
+    money_column = roles.get("revenue") or roles["clv"]
     money = numbers(frame, money_column)
     is_usable = list(kept.values())[-1]
     kept_by_step = {f"kept{step}": rows for step, rows in enumerate(kept.values())}
