@@ -45,6 +45,17 @@ def command_cache(name: Hashable) -> dict[Any, Any]:
     return kept.caches.setdefault(name, {})
 
 
+def run_cache(name: Hashable) -> dict[Any, Any]:
+    """A ``command_cache`` for what is of use only with one trained model."""
+    caches: dict[Hashable, dict[Any, Any]] = command_cache(run_cache)
+    return caches.setdefault(name, {})
+
+
+def forget_runs() -> None:
+    """Free the memory of every ``run_cache``, before another model is trained."""
+    command_cache(run_cache).clear()
+
+
 class cached(Generic[_Value]):
     """``functools.cached_property`` without the lock that makes it slow in Python 3.11."""
 

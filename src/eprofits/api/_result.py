@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from eprofits import diagnostics
-from eprofits._cached import command_cache
+from eprofits._cached import run_cache
 from eprofits._docstrings import documented
 from eprofits._records import Record
 from eprofits.api._output_guard import OutputGuard
@@ -50,7 +50,7 @@ def run_of(source: Any) -> "Run":
         )
     folder = local_path(source)
     # An update's monitor and plan open the same one.
-    runs: dict[Path, tuple[Run, list[diagnostics.Diagnostic]]] = command_cache(run_of)
+    runs: dict[Path, tuple[Run, list[diagnostics.Diagnostic]]] = run_cache(run_of)
     if folder not in runs:
         with diagnostics.capture() as warnings:
             runs[folder] = load_run(folder), warnings

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits import _progress, diagnostics
+from eprofits._cached import forget_runs
 from eprofits._cluster import connected_to
 from eprofits._docstrings import with_example
 from eprofits._text import months_text
@@ -28,7 +29,6 @@ from eprofits.api._site import check_site, gather_programme, home_of, model_chec
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.data._calendar import month_name
-from eprofits.data.history._active_customers import forget_counted_features
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import local_path, without_password
 from eprofits.io.database._database import Database
@@ -302,7 +302,7 @@ def _used_ledger(project: _Project) -> Database | None:
 
 
 def _train(project: _Project, month: int) -> ProjectRun:
-    forget_counted_features()  # which were those of the old model
+    forget_runs()
     out = project.folder.new_run_folder() if project.scratch is None else project.scratch / "run"
     project.steps.run(compare, CompareSettings, out=out, ledger=_used_ledger(project), **_LIMITS)
     return ProjectRun(folder=out, month=month, settings=_training_settings(project))

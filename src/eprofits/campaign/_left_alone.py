@@ -14,7 +14,7 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats, blocks
-from eprofits._cached import command_cache
+from eprofits._cached import run_cache
 from eprofits._text import counted, listing
 from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.data._calendar import date_of, day_of
@@ -47,7 +47,7 @@ def estimate_contact_effects(ledger: Ledger | None, spells: Spells | None) -> Co
     if ledger is None or not any(past.forecast["contacted"] for past in ledger.campaigns):
         return ContactEffects()
     # An update's monitor, training and plan all ask, of the same ledger and the same export.
-    known = command_cache(_Estimate)
+    known = run_cache(_Estimate)
     estimate = known.get(ledger.revision)
     if estimate is None or estimate.spells != spells:
         with diagnostics.capture() as warnings:

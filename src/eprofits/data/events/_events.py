@@ -136,7 +136,9 @@ def read_event_tables(
 ) -> Iterator[list[Events]]:
     """Read the tables into temporary files, in the order of their ``finders``."""
     with ExitStack() as temporary_files:
-        yield list(_read_tables(sources, finders, keys, date_order, temporary_files))
+        tables = list(_read_tables(sources, finders, keys, date_order, temporary_files))
+        del keys  # every customer's id, which would last as long as the files
+        yield tables
 
 
 def _read_tables(

@@ -9,7 +9,7 @@ import narwhals as nw
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._cached import command_cache
+from eprofits._cached import run_cache
 from eprofits.data._active_customers import ActiveCustomers, NeededColumns
 from eprofits.data._calendar import day_of
 from eprofits.data._export import Export
@@ -35,11 +35,6 @@ class _Count(NamedTuple):
     question: list[object]
     customers: ActiveCustomers
     warnings: list[Diagnostic]
-
-
-def forget_counted_features() -> None:
-    """Free the memory of what a monitor has kept for a plan."""
-    command_cache(_Count).clear()
 
 
 def read_active_customers(
@@ -93,7 +88,7 @@ def _count_features_once(
 ) -> ActiveCustomers:
     """An update's plan takes the customers that its monitor has read."""
     question = [stored, columns, text, options]
-    counts: dict[int, _Count] = command_cache(_Count)
+    counts: dict[int, _Count] = run_cache(_Count)
     count = counts.pop(id(export.cells), None)
     if count is not None and since is None and count.question == question:
         diagnostics.emit(*count.warnings)
