@@ -14,7 +14,7 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats, blocks
-from eprofits._cached import run_cache
+from eprofits._cached import command_cache
 from eprofits._text import counted, listing
 from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.data._calendar import date_of, day_of
@@ -37,7 +37,6 @@ _NEGLIGIBLE = 0.05  # the share of all leavers that offers may have kept or driv
 
 
 class _Estimate(NamedTuple):
-    spells: Spells | None  # that it was made from
     effects: ContactEffects
     warnings: list[Diagnostic]
 
@@ -47,12 +46,12 @@ def estimate_contact_effects(ledger: Ledger | None, spells: Spells | None) -> Co
     if ledger is None or not any(past.forecast["contacted"] for past in ledger.campaigns):
         return ContactEffects()
     # An update's monitor, training and plan all ask, of the same ledger and the same export.
-    known = run_cache(_Estimate)
-    estimate = known.get(ledger.revision)
-    if estimate is None or estimate.spells != spells:
+    known = command_cache(_Estimate)
+    key = ledger.revision, None if spells is None else spells.checksum
+    if key not in known:
         with diagnostics.capture() as warnings:
-            estimate = _Estimate(spells, _estimate_effects(ledger, spells), warnings)
-        known[ledger.revision] = estimate
+            known[key] = _Estimate(_estimate_effects(ledger, spells), warnings)
+    estimate: _Estimate = known[key]
     diagnostics.emit(*estimate.warnings)
     return estimate.effects
 

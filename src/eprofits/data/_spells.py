@@ -23,10 +23,10 @@ class Spells:
         """From a timeline's spans, and the id of each of its customers."""
         return cls(spans.select("since", "gone", id=ids.gather(spans["customer"])), known_until)
 
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Spells):
-            return NotImplemented
-        return self.known_until == other.known_until and self.rows.equals(other.rows)
+    @cached_property
+    def checksum(self) -> tuple[int, int]:
+        """It tells these from others, without keeping their rows in memory."""
+        return self.known_until, int(self.rows.hash_rows().sum())
 
     def follow(self, ids: pl.Series, days: pl.Series) -> pl.DataFrame:
         """For each id and day: whether the export "has" that customer, and when they had "gone"."""
