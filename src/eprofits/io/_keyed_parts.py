@@ -71,7 +71,9 @@ class KeyedParts:
 
     def sample_by(self, key: str) -> RawTable:
         """All the rows of a random sample of another column's values."""
-        return self._table(self._read(self._partitions, where=_hash(pl.col(key)) % _PARTS == 0))
+        parts = (self._read([partition]) for partition in self._partitions)
+        samples = [rows.filter(_hashes(rows, key) % _PARTS == 0) for rows in parts]
+        return self._table(concat_relaxed(samples, self.layout.number_format.decimal))
 
     @property
     def _partitions(self) -> list[int]:
@@ -153,7 +155,7 @@ def _read(source: Source, choose_key: Callable[[RawTable], str | None]) -> RawTa
     with caching() as until_the_end:
         files = until_the_end.enter_context(closing(SpillDirectory()))
         writer = _Writer(key, files)
-        # One thread writes while the next rows are read, so each part keeps the source's order.
+        # One thread writes while the next rows are cleaned, so each part keeps the source's order.
         written = list(map_ahead(writer.write, groups, threads=1))
     layout = replace(written[0], warnings=distinct_warnings(written))
     return KeyedParts(
@@ -167,11 +169,11 @@ def _read(source: Source, choose_key: Callable[[RawTable], str | None]) -> RawTa
 
 
 def _in_groups(batches: Iterable[RawTable], least_rows: int) -> Iterator[list[RawTable]]:
-    """Small batches would make very many files."""
+    """Clean batches, several at a time, because small ones would make very many files."""
     group = []
     for batch in batches:
         if len(batch.frame):
-            group.append(batch)
+            group.append(batch.cleaned_for_good())
         if sum(len(held.frame) for held in group) >= least_rows:
             yield group
             group = []
@@ -188,18 +190,20 @@ class _Writer:
     rows_written: int = 0
 
     def write(self, batches: list[RawTable]) -> RawTable:
-        """Clean the rows and add them to their parts. Return all that they had but the rows."""
-        batches = [batch.cleaned_for_good() for batch in batches]
+        """Add the clean rows to their parts. Return all that they had but the rows."""
         decimal = batches[0].number_format.decimal
         rows = concat_relaxed([_with_working_columns(batch) for batch in batches], decimal)
         rows = rows.with_row_index(EACH_ROW, offset=self.rows_written + 1)
         self.rows_written += len(rows)
-        rows = rows.with_columns(_hash(pl.col(self.key)).alias(_HASH))
-        for column in rows.drop(pl.selectors.starts_with(WORKING_PREFIX)):
-            self.examples.append(rows[_HASH].gather(self._rows_with_new_values(column)))
+        rows = rows.with_columns(_hashes(rows, self.key).alias(_HASH))
         rows = rows.with_columns((pl.col(_HASH) % _PARTS).alias(_PART))
-        for (number,), part in rows.partition_by(_PART, as_dict=True, include_key=False).items():
+        parts = rows.partition_by(_PART, as_dict=True, include_key=False)
+        for (number,), part in parts.items():
             self.files.add(part, int(number))
+        # What the first part has anyway need not be fetched from the others.
+        for some_rows in (parts.get((0,), rows), rows):
+            for column in some_rows.drop(pl.selectors.starts_with(WORKING_PREFIX)):
+                self.examples.append(some_rows[_HASH].gather(self._rows_with_new_values(column)))
         return replace(without_rows(batches[0]), warnings=distinct_warnings(batches))
 
     def _rows_with_new_values(self, column: pl.Series) -> list[int]:
@@ -221,12 +225,16 @@ def _with_working_columns(cells: RawTable) -> pl.DataFrame:
     return cells.frame.with_columns(*joined_rows, cells.places.numbers.alias(_PLACE))
 
 
-def _hash(key: pl.Expr) -> pl.Expr:
+def _hashes(rows: pl.DataFrame, key: str) -> pl.Series:
     """Keys that may be equal once they are typed, as 7 and 7.0 or Ann and ANN, share a hash."""
-    text = key.cast(pl.String)  # an engine may give one batch's keys another type than the next's
+    keys = rows[key].cast(pl.String)  # an engine may give each batch's keys another type
+    if keys.str.contains("[^[:ascii:]]").any():  # as this is slow
+        keys = keys.str.normalize("NFKC")
+    text = pl.lit(keys)
     number = text.cast(pl.Float64, strict=False)
-    folded = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s", "")
+    folded = text.str.to_lowercase().str.replace_all(" ", "", literal=True)
     # Rows without a key are spread evenly, so that no part seems to lack more than the whole does.
     is_missing = text.str.contains(MISSING).fill_null(True)
-    hashed = pl.when(is_missing).then(pl.col(_PLACE).hash())
-    return hashed.when(number.is_null()).then(folded.hash()).otherwise(number.hash())
+    of_key = pl.when(number.is_null()).then(folded.hash()).otherwise(number.hash())
+    hashed = pl.when(is_missing).then(pl.col(_PLACE).hash()).otherwise(of_key)
+    return rows.select(hashed).to_series()

@@ -179,14 +179,19 @@ def test_events_may_name_a_subscription_of_any_part(business):
         assert_frame_equal(prepare(**export).table, table)
 
 
-def test_subscriptions_that_another_column_links_stay_together(business):
-    """In parts by their own ids, each upgrade would look like a departure."""
+@pytest.mark.parametrize(("customers", "parts"), [(900, []), (4000, [3])])
+def test_subscriptions_that_another_column_links_stay_together(customers, parts):
+    """In parts by their own ids, each upgrade would look like a departure.
+
+    A part of the smaller business has too few upgrades to settle it, so that is read whole.
+    """
+    business = ReactingBusiness(customers, [VOUCHER], months=4, history=14)
     export = business.subscriptions().rename({"customer_id": "owner"})
     whole = overview(export, as_of=business.today)
     assert "guessed-account-column" in codes(whole)
     with in_parts() as readings:
         assert_frame_equal(overview(export, as_of=business.today).customers, whole.customers)
-    assert readings == [3]
+    assert readings == parts
 
 
 @pytest.mark.parametrize("ids", [[], ["subscription_id"]])
