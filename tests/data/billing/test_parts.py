@@ -393,6 +393,24 @@ def test_a_value_that_one_customer_has_counts_in_whichever_part_it_is(number):
     assert_same_overview(rows.with_columns(churned=status), churned="Gone")
 
 
+@pytest.mark.parametrize("number", [318, 319, 359])
+def test_one_late_renewal_shows_how_long_to_wait_in_every_part(number):
+    """On the last day, the renewals of all who remain are five days overdue."""
+    is_late = (pl.col("number") == number) & (pl.col("month") == 6)
+    paid_at = pl.date(2025, "month", pl.when(is_late).then(17).otherwise(10))
+    amount = 30 + pl.col("month") / 100 + pl.col("number") / 10_000
+    rows = monthly_rows().select("month", "number", "customer_id", paid_at=paid_at, amount=amount)
+    # With so many other dates, the late one is not among those that the first part must have.
+    others = pl.col("number") % 40 < 9
+    rows = rows.with_columns(
+        paid_at=pl.when(others)
+        .then(pl.date(2025, "month", 1 + pl.col("number") % 9))
+        .otherwise("paid_at")
+    )
+    found, _ = assert_same_overview(rows, as_of="2026-01-15")
+    assert found.active_customers == len(rows.filter(month=12))
+
+
 def test_names_and_categories_in_two_spellings_are_merged_as_in_the_whole_table(monkeypatch):
     monkeypatch.setattr(_customer_parts, "_MANY_LEVELS", 50)
     name = pl.col("number").cast(pl.String).str.replace_many(list("0123456789"), list("abcdefghij"))

@@ -94,7 +94,9 @@ def chain_charges(
     may_be_late = LATE if reading.grace is None else reading.grace
     rows = _fit_unpaid_charges(_with_first_attempts(rows, as_billed), reading)
     rows = _end_replaced_charges(rows, reading, as_of)
-    wait = _longest_wait(rows, may_be_late) if reading.grace is None else reading.grace
+    wait = reading.grace
+    if wait is None:
+        wait = max(_longest_wait(rows, may_be_late), reading.least_wait)
     rows = _bridge_late_charges(rows, may_be_late)
     rows = _follow_subscriptions(rows, as_of)
     is_running = _is_running(rows, as_of, wait)
@@ -129,6 +131,7 @@ def chain_charges(
         rows=rows.select(PERIOD_COLUMNS),
         as_of=as_of,
         unsure_days=max(wait, min(dunning, 30) if is_in_dunning else 0),
+        wait=wait,
         terms=terms_of_charges(as_billed.filter(IS_PAID, _REVENUE > 0), as_of),
         arrears=arrears_of_charges(as_billed, as_of, dunning),
     )

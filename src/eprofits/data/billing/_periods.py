@@ -62,6 +62,7 @@ class Reading:
     billing: Billing
     as_of: int | None  # if the user gave it
     last_event: int | None = None
+    least_wait: int = 0  # the longest that other parts of the export have waited for a renewal
     grace: int | None = None
     left_out: Counter[str] = field(default_factory=Counter)  # rows, by reason
 
@@ -96,6 +97,7 @@ class Periods:
     rows: pl.DataFrame
     as_of: int
     unsure_days: int = 0  # the latest days, in which a customer who has not paid may only be late
+    wait: int = 0  # the days after a period's end for which its renewal is awaited
     on_trial: Sequence[int] = ()  # customers
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows, by reason
     terms: pl.DataFrame = field(default_factory=TERMS.to_frame)

@@ -48,9 +48,10 @@ class PartReader:
     """How a schema reads the rows of some customers."""
 
     read_records: Callable[[pl.DataFrame], Records]
-    paid_periods: Callable[[Records], Periods]
+    paid_periods: Callable[[Records, int], Periods]
     columns: Collection[str]  # of the source, that are still needed after that
     billing: Billing
+    least_wait: int = 0  # days, as in a ``Reading``
 
 
 class Part(NamedTuple):
@@ -71,8 +72,22 @@ def with_later_parts(first: Records, later: LaterParts, reader: PartReader) -> P
     if first.id_column is None:  # a list is refused if another column could name its customers
         kept.update(possible_ids(first.source, first.source.columns))
     reader = replace(reader, columns=kept)
-    parts = [_with_periods(replace(first, other_ids=other_ids), reader)]
+    first = replace(first, other_ids=other_ids)
+    parts = _read_every_part(first, later, reader)
+    # One late renewal in any part shows how long to wait for everyone's.
+    longest_wait = max(part.periods.wait for part in parts)
+    if parts[0].periods.wait < longest_wait:
+        parts.clear()
+        parts = _read_every_part(first, later, replace(reader, least_wait=longest_wait))
+    if first.id_column is None:
+        parts = list(map(_named_by_row, parts, later.parts.row_numbers))
+    return _put_together(parts)
+
+
+def _read_every_part(first: Records, later: LaterParts, reader: PartReader) -> list[Part]:
+    parts = [_with_periods(first, reader)]
     as_of = parts[0].periods.as_of
+    reader = replace(reader, least_wait=parts[0].periods.wait)
     read = partial(_read_part, type_cells=later.type_cells, reader=reader, as_of=as_of)
     given = {warning.code for warning in diagnostics.emitted()}
     replies = map_parts(read, later.parts.later, _THREADS)
@@ -85,9 +100,7 @@ def with_later_parts(first: Records, later: LaterParts, reader: PartReader) -> P
                 diagnostics.emit(warning)
             given.add(warning.code)
             diagnostics.emit(_IN_PARTS)
-    if first.id_column is None:
-        parts = list(map(_named_by_row, parts, later.parts.row_numbers))
-    return _put_together(parts)
+    return parts
 
 
 def _other_ids(first: Records, billing: Billing) -> list[str]:
@@ -109,7 +122,7 @@ def _read_part(
 
 def _with_periods(records: Records, reader: PartReader) -> Part:
     """Keep only what is still needed. Of charges, that is a few rows for each customer."""
-    periods = reader.paid_periods(records)
+    periods = reader.paid_periods(records, reader.least_wait)
     frame = records.frame
     if reader.billing.shape.is_charges:
         owner = ["customer", "subscription"] if "subscription" in frame.columns else ["customer"]

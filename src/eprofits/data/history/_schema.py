@@ -217,9 +217,10 @@ class HistorySchema(Schema):
             options = replace(options, churned=churned)
         return self.read_records(source, options)
 
-    def _periods_of_part(self, records: Records) -> Periods:
+    def _periods_of_part(self, records: Records, least_wait: int) -> Periods:
         self.check_repeats(records)
-        return self.paid_periods(records, self._reading(records, events=[]))
+        reading = replace(self._reading(records, events=[]), least_wait=least_wait)
+        return self.paid_periods(records, reading)
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
         """Say who was a customer when."""
