@@ -52,11 +52,11 @@ def evaluate(settings: EvaluateSettings) -> Study:
     options = evaluation_options(settings)
     needs_memory = _needs_memory(settings, options.limits)
     source = open_source(settings.customers, settings)
-    if source.is_read_forwards and not needs_memory:
-        return _study_of(_from_one_reading(source, settings, options), settings)
-    if needs_memory or source.lazy_frame is None:
+    if needs_memory:
         table = source.read(unused=settings.unused)
         return _study_of(_in_memory(table, settings, options), settings)
+    if source.lazy_frame is None:
+        return _study_of(_from_one_reading(source, settings, options), settings)
     with source.refusing_damage():
         names = _score_names(settings.score, source.lazy_frame.collect_schema())
         customers = read_lazy_table(source.lazy_frame, settings, names)

@@ -20,6 +20,7 @@ SAMPLED = 2000  # customers
 KEY = "key"
 ANY_KEY = 2**32  # the limit of a sample that holds everyone
 _ODD_MULTIPLIER = np.uint32(2_654_435_761)  # Knuth's, which scatters the checksums of serial ids
+_IDS_AT_ONCE = 250_000  # which become Python objects
 _EXAMPLES = 2
 
 
@@ -40,10 +41,11 @@ class Sample:
     @classmethod
     def draw(cls, batches: Iterable[pl.DataFrame]) -> Self:
         """Each batch has a row for each of some customers, with their "id"."""
-        lowest = [
-            batch.with_columns(id_keys(batch["id"])).bottom_k(SAMPLED + 1, by=KEY)
-            for batch in batches
-        ]
+        lowest = []
+        for batch in batches:
+            for start in range(0, max(len(batch), 1), _IDS_AT_ONCE):
+                some = batch.slice(start, _IDS_AT_ONCE)
+                lowest.append(some.with_columns(id_keys(some["id"])).bottom_k(SAMPLED + 1, by=KEY))
         rows = pl.concat(lowest).sort(KEY, "id")
         limit = rows[KEY][SAMPLED] if len(rows) > SAMPLED else ANY_KEY
         return cls(rows.filter(pl.col(KEY) < limit).unique(KEY, keep="none").sort(KEY), limit)

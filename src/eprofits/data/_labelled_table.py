@@ -58,7 +58,6 @@ from eprofits.io._source import Source
 from eprofits.io._spilled_table import read_or_spill
 
 _MOST_LABEL_VALUES = 20
-_SUMMARISED_AT_ONCE = 2**18  # rows, whose ids become Python objects
 _SET_FIRST_DAY = (
     "Set `as_of=` to the first day of the window, which is the period that the label covers."
 )
@@ -108,8 +107,7 @@ class TableSchema(Schema):
         ids = rows[id_column] if has_ids else pl.int_range(len(rows), eager=True)
         left = rows[self.roles["label"]].to_numpy() if "label" in self.roles else np.False_
         customers = self._for_summary(rows.with_columns(ids.alias(ID)), left)
-        batches = customers.iter_slices(_SUMMARISED_AT_ONCE)
-        return summarise_rows(batches, self.money_column, has_ids)
+        return summarise_rows([customers], self.money_column, has_ids)
 
     def _for_summary(self, rows: pl.DataFrame, left: Bools | np.bool_) -> pl.DataFrame:
         money = self.money_column

@@ -105,14 +105,7 @@ class SpilledTable:
         return self.cells.rows.frame(names)
 
     def with_joined(self, table: JoinedTable) -> Self:
-        layout = replace(
-            self.layout,
-            header=[*self.header, *table.cells.header],
-            units=self.layout.units | table.cells.units,
-            warnings=(*self.layout.warnings, *table.cells.warnings),
-            joined=(*self.layout.joined, table),
-        )
-        return replace(self, layout=layout)
+        return replace(self, layout=self.layout.noting_joined(table))
 
     def without(self, names: Collection[str]) -> Self:
         left_out = matching(self.header, names)
@@ -128,22 +121,23 @@ class SpilledTable:
         """The first has the warnings."""
         rows = self.cells.rows
         for frame, span in zip(rows.batches(self.cells.columns), rows.spans, strict=True):
-            joined = [replace(table, rows=table.rows[span]) for table in self.layout.joined]
-            for table in joined:
-                frame = frame.hstack(table.spread(table.cells.frame))
-            yield replace(
-                self.layout,
-                frame=frame,
-                places=Places(self.layout.places.noun, self.layout.places.numbers[span]),
-                joined=tuple(joined),
-                warnings=self.layout.warnings if span.start == 0 else (),
-            )
+            yield self._raw_table(frame, span)
 
     def whole(self) -> RawTable:
-        frame = self.select(self.cells.columns)
-        for table in self.layout.joined:
+        return self._raw_table(self.select(self.cells.columns), slice(0, len(self.cells)))
+
+    def _raw_table(self, frame: pl.DataFrame, span: slice) -> RawTable:
+        """From the main table's cells in these rows."""
+        joined = [replace(table, rows=table.rows[span]) for table in self.layout.joined]
+        for table in joined:
             frame = frame.hstack(table.spread(table.cells.frame))
-        return replace(self.layout, frame=frame)
+        return replace(
+            self.layout,
+            frame=frame,
+            places=Places(self.layout.places.noun, self.layout.places.numbers[span]),
+            joined=tuple(joined),
+            warnings=self.layout.warnings if span.start == 0 else (),
+        )
 
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> BatchedTable:
         """Type the cells, just as ``RawTable.table`` would if they were all in memory."""

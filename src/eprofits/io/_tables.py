@@ -156,10 +156,14 @@ class RawTable:
         )
 
     def with_joined(self, table: JoinedTable) -> Self:
+        frame = self.frame.hstack(table.spread(table.cells.frame))
+        return replace(self.noting_joined(table), frame=frame)
+
+    def noting_joined(self, table: JoinedTable) -> Self:
+        """With all of that table but its cells."""
         return replace(
             self,
             header=[*self.header, *table.cells.header],
-            frame=self.frame.hstack(table.spread(table.cells.frame)),
             units=self.units | table.cells.units,
             warnings=(*self.warnings, *table.cells.warnings),
             joined=(*self.joined, table),

@@ -20,7 +20,6 @@ from eprofits.diagnostics import Diagnostic
 from eprofits.io._partitioned_frame import concat_relaxed
 
 _FEW_DEPARTURES = 0.25  # of the lowest recent number
-_IDS_AT_ONCE = 250_000
 _LONG_WEEKEND = 4  # days
 _SURELY_SOME = 12  # expected records, of which chance would not leave none
 
@@ -37,7 +36,7 @@ def summarise_history(
     spans = timeline.spans
     has_ids = records.id_column is not None
     everyone = _customers_by_id(records.ids, spans) if has_ids else _customers_by_start(spans)
-    sample = Sample.draw(everyone.iter_slices(_IDS_AT_ONCE))
+    sample = Sample.draw([everyone])
     sampled = sample.rows.select("customer", KEY)
     current = timeline.at(timeline.cutoffs[-1], sampled["customer"].unique().sort().to_numpy())
     active = sampled.join(current.select("customer", revenue=REVENUE, active=True), "customer")
@@ -91,7 +90,7 @@ def summarise_cutoffs(
     last_cutoff = int(everyone["last"].to_numpy().max())
     is_active = pl.col("last") == last_cutoff
     everyone = everyone.with_columns(active=is_active, revenue=pl.when(is_active).then("revenue"))
-    sample = Sample.draw(everyone.iter_slices(_IDS_AT_ONCE))
+    sample = Sample.draw([everyone])
     day = last_cutoff - 1
     past = PastSummary(
         spells=sample.rows.select(KEY, "since", gone=pl.when(~pl.col("active")).then("last")),
